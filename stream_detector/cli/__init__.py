@@ -1,0 +1,1 @@
+"""The `stream-detector` command: gather settings, wire the parts, print."""

@@ -1,0 +1,1 @@
+"""Scores to alerts: the threshold, incidents, silence and explanations."""

@@ -1,0 +1,1 @@
+"""Bytes and files to typed columns, with a reason for each rejected row."""

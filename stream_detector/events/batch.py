@@ -1,0 +1,38 @@
+"""A batch of events as typed columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from stream_detector.arrays import Integers
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """Why a row cannot be scored. It never quotes the event, since it reaches logs and metrics."""
+
+    reason: str
+    """One of a few fixed words, fit for a metric label."""
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}"
+
+
+@dataclass(frozen=True)
+class Events:
+    """One row per input record, in order, with each partition's rows together."""
+
+    columns: pl.DataFrame
+    """A column per schema field. Null is missing; numbers are finite. Rejected rows hold anything."""
+    rejected: Mapping[int, Rejection]
+    partitions: Integers
+    offsets: Integers
+    """A file is partition 0, and its offsets count rows from 0."""
+    originals: Callable[[Sequence[int]], list[dict[str, Any]]]
+    """The given rows as they arrived, unknown fields included, in values that strict JSON can hold."""
+
+    def __len__(self) -> int:
+        return len(self.offsets)

@@ -1,0 +1,1 @@
+"""The autoencoder, its calibration, and the folder that stores them."""

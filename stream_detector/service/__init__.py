@@ -1,0 +1,1 @@
+"""The loop that reads, scores, publishes and commits."""

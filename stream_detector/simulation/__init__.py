@@ -1,0 +1,1 @@
+"""Seeded example events with labelled anomalies."""

@@ -1,0 +1,1 @@
+"""Bytes in and out: Kafka, line streams and the schema registry."""
