@@ -1,12 +1,27 @@
 """The base of every group of settings."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated, TypeAlias, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+Item = TypeVar("Item")
+
+
+def _split_at_commas(value: object) -> object:
+    parts = value if isinstance(value, list | tuple) else [value]
+    return [piece.strip() for part in parts for piece in str(part).split(",")]
+
+
+Listed: TypeAlias = Annotated[list[Item], BeforeValidator(_split_at_commas)]
+"""A list that may also be written `a,b,c`. Not for field names, which may hold commas."""
 
 
 class Group(BaseModel):
     """Related settings. Each field is a flag, a TOML key and a variable, and its docstring is its help.
 
-    A secret has no flag, since other users of a machine can read a command line.
+    A `SecretStr` has no flag, since other users of a machine can read a command line.
     """
 
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
+    )
