@@ -79,7 +79,9 @@ COMMANDS = (
         "Score a Kafka topic and publish alerts.",
         (ModelSettings, ServiceSettings, DetectionSettings, ReadingSettings, ConnectionSettings),
     ),
-    Command("alerts", "Follow alerts in readable form.", (FollowSettings, ConnectionSettings)),
+    Command(
+        "alerts", "Follow alerts in readable form.", (FollowSettings, EvaluationSettings, ConnectionSettings)
+    ),
     Command("versions", "List a model's versions, or roll back.", (ModelSettings, VersionSettings)),
     Command(
         "replay",

@@ -1,7 +1,27 @@
 """What the service reads, writes and serves."""
 
-from stream_detector.settings.group import Group
+from pydantic import Field, PositiveFloat
+
+from stream_detector.settings.kafka import (
+    AlertTopicSettings,
+    GroupSettings,
+    InputSettings,
+    StartSettings,
+    TopicName,
+    TopicSettings,
+)
 
 
-class ServiceSettings(Group):
-    pass
+class ServiceSettings(TopicSettings, AlertTopicSettings, GroupSettings, StartSettings, InputSettings):
+    dead_letter_topic: TopicName = "dead-letters"
+    """The topic for records that cannot be scored."""
+    checkpoint_topic: TopicName | None = None
+    """The compacted topic that holds state. The default is `GROUP-checkpoints`."""
+    checkpoint_interval: PositiveFloat = 60
+    """The fewest seconds between a partition's checkpoints. Large state waits a second per megabyte."""
+    metrics_host: str = "127.0.0.1"
+    """The address that serves /metrics, /healthz and /readyz. In a container, use `0.0.0.0`."""
+    metrics_port: int = Field(9464, ge=0, le=65535)
+    """Their port. 0 picks a free one, which is logged."""
+    name_entities: bool = False
+    """Name every kind of entity in the metrics' table of worst incidents, not only sensors."""
