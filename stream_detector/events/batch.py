@@ -8,13 +8,33 @@ import polars as pl
 
 from stream_detector.arrays import Integers
 
+REASONS = (
+    "empty",
+    "not_utf8",
+    "invalid_json",
+    "trailing_data",
+    "not_object",
+    "too_large",
+    "too_deep",
+    "too_many_fields",
+    "invalid_number",
+    "invalid_boolean",
+    "invalid_category",
+    "invalid_time",
+    "invalid_avro",
+    "unknown_schema",
+    "unreadable_format",
+    "ragged_row",
+    "broken_row",
+)
+
 
 @dataclass(frozen=True)
 class Rejection:
     """Why a row cannot be scored. It never quotes the event, since it reaches logs and metrics."""
 
     reason: str
-    """One of a few fixed words, fit for a metric label."""
+    """One of `REASONS`, fit for a metric label."""
     detail: str
 
     def __str__(self) -> str:

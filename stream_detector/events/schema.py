@@ -27,3 +27,5 @@ class Schema(BaseModel):
     fields: dict[str, FieldType]
     time_zone: str = "UTC"
     """The zone of times that name none, and of the hours and weekdays in habits and seasons."""
+    optional: tuple[str, ...] = ()
+    """Fields that no score depends on, such as the id and the label. Unreadable or absent, they are null."""

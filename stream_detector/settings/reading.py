@@ -1,7 +1,36 @@
-"""How to read files and records where they could mean two things."""
+"""How to read a CSV file where it could mean two things."""
+
+import codecs
+from typing import Literal
+
+from pydantic import field_validator
 
 from stream_detector.settings.group import Group
 
 
 class ReadingSettings(Group):
-    pass
+    separator: str | None = None
+    """The character between a CSV file's columns, or `tab`. The default is what the file shows."""
+    decimal: Literal["point", "comma"] | None = None
+    """`point` or `comma`: the decimal mark of a CSV file whose numbers do not show it, such as 1,234."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """`day-first` or `month-first`: for a CSV file whose dates do not show it, such as 01/02/2024."""
+    encoding: str = "utf-8"
+    """A CSV file's encoding, such as `cp1252` or `utf-16`."""
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        separator = "\t" if separator in ("tab", "\\t") else separator
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise ValueError("use one ASCII character, or `tab`")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+            return codecs.lookup(name).name
+        except LookupError:
+            raise ValueError("no such encoding; use a name such as cp1252 or utf-16") from None

@@ -1,0 +1,109 @@
+"""Records of JSON or Avro to typed columns."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from stream_detector.events import limits
+from stream_detector.events.batch import Events, Rejection
+from stream_detector.events.coerce import coerce, text_of
+from stream_detector.events.formats import FormatWatch, UnreadableFormat
+from stream_detector.events.framed import FramedParser, Schemas, is_framed
+from stream_detector.events.json_values import TOO_LARGE, Event, JsonParser, parse, parse_leniently
+from stream_detector.events.objects import TOO_DEEP, ColumnReader, Objects, unpack
+from stream_detector.events.records import KEY, TIMESTAMP, Records
+from stream_detector.events.schema import Schema
+from stream_detector.packed import NULL, Packed
+
+__all__ = ["Decoder", "RecordParser", "UnreadableFormat", "own_fields", "strict"]
+
+
+class Decoder:
+    def __init__(self, schema: Schema, schemas: Schemas | None = None) -> None:
+        self._parser = RecordParser(schema.fields, schemas)
+        self._reader = ColumnReader(schema)
+        own = {field: schema.fields[field] for field in (KEY, TIMESTAMP) if field in schema.fields}
+        self._own = Schema(fields=own, time_zone=schema.time_zone)
+
+    def decode(self, records: Records) -> Events:
+        """Raises `UnreadableFormat`, and whatever `schemas` does; the records can then be tried again."""
+        columns, rejected = self._reader.read(self._parser.parse(records.values))
+        if self._own.fields:
+            own, unreadable = coerce(own_fields(records, self._own.fields), self._own)
+            if unreadable:
+                needed = columns.select(pl.any_horizontal(pl.col(own.columns).is_null())).to_series()
+                rejected = {row: why for row, why in unreadable.items() if needed[row]} | rejected
+            columns = columns.with_columns(columns[field.name].fill_null(field) for field in own)
+
+        def originals(rows: Sequence[int]) -> list[Event]:
+            return [
+                self._parser.original(value) for value in unpack(records.values.take(np.array(rows, int)))
+            ]
+
+        return Events(columns, rejected, records.partitions, records.offsets, originals)
+
+    def warm_up(self) -> None:
+        """Load the compiled code, which the first poll would otherwise wait for."""
+        self._reader.read(RecordParser((), None).parse(Packed.of([b"{}"])))
+
+
+def own_fields(records: Records, fields: Collection[str]) -> pl.DataFrame:
+    """Those of the record's key and timestamp that are among `fields`."""
+    columns = []
+    if KEY in fields:
+        keys = pl.Series(KEY, [text_of(key) for key in unpack(records.keys)], pl.String)
+        columns.append(keys.scatter(np.flatnonzero(records.keys.lengths == NULL), None))
+    if TIMESTAMP in fields:
+        stamps = pl.Series(TIMESTAMP, records.timestamps, pl.Int64)
+        columns.append(stamps.set(stamps < 0, None).cast(pl.Datetime("ms", "UTC")))
+    return pl.DataFrame(columns)
+
+
+class RecordParser:
+    def __init__(self, fields: Collection[str], schemas: Schemas | None) -> None:
+        self._json = JsonParser(fields)
+        self._framed = FramedParser(schemas, fields)
+        self._watch = FormatWatch()
+
+    def parse(self, packed: Packed) -> Objects:
+        oversized = packed.lengths > limits.RECORD_BYTES
+        values = unpack(Packed(packed.data, packed.starts, np.where(oversized, 0, packed.lengths)))
+        events, rejected = self._json.parse_all(values, self._parse_one)
+        rejected |= dict.fromkeys(np.flatnonzero(oversized).tolist(), TOO_LARGE)
+        self._watch.check(values, rejected)
+        try:
+            return Objects(msgspec.msgpack.encode(events), len(events), rejected)
+        except (OverflowError, RecursionError):
+            for row in range(len(events)):
+                if isinstance(event := _packable(events[row]), Rejection):
+                    rejected[row], event = event, {}
+                events[row] = event
+            return Objects(msgspec.msgpack.encode(events), len(events), rejected)
+
+    def original(self, value: bytes) -> Event:
+        event = self._parse_one(value)
+        if isinstance(event, Rejection):
+            return {}
+        return strict(event) if is_framed(value) else event
+
+    def _parse_one(self, value: bytes) -> Event | Rejection:
+        return self._framed.parse(value) if is_framed(value) else parse(value)
+
+
+def strict(event: Any) -> Any:
+    """The same in values that strict JSON can hold: times as text, and NaN as null."""
+    return msgspec.json.decode(msgspec.json.encode(event))
+
+
+def _packable(event: Any) -> Any:
+    """MessagePack has no room for whole numbers past 64 bits, so those become text."""
+    try:
+        msgspec.msgpack.encode([[[event]]])  # with room for the levels that the batch adds
+    except OverflowError:
+        return parse_leniently(msgspec.json.encode(event))
+    except RecursionError:
+        return TOO_DEEP
+    return event

@@ -1,0 +1,94 @@
+"""Tell a topic in a format that is not read from a few stray records among good ones."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from stream_detector.errors import UserError
+from stream_detector.events import framed
+from stream_detector.events.batch import Rejection
+
+_RUN_AT_START = 3
+_RUN_LATER = 100
+_CONVERT = "send JSON, or Avro in the Schema Registry wire format"
+_FRAMED = {
+    framed.NEEDS_REGISTRY: "for Avro, set --schema-registry; Protobuf is not read",
+    framed.UNKNOWN_SCHEMA: "set --schema-registry to the one that the producers use",
+    framed.PROTOBUF: _CONVERT,
+}
+_SIGNATURES = {
+    b"Obj\x01": "Avro container files",
+    b"\xc3\x01": "Avro single objects",
+    b"\x1f\x8b": "gzip files",
+    b"\xac\xed": "serialized Java objects",
+    b"\x03\x00": "in the AWS Glue wire format",
+    b"<": "XML",
+}
+
+
+class UnreadableFormat(UserError):  # noqa: N818
+    """The records are in another format. Rejecting each would only copy the topic to the dead letters."""
+
+
+class FormatWatch:
+    """Refuses an unbroken run of records in one foreign format, sooner if nothing was ever readable."""
+
+    def __init__(self) -> None:
+        self._allowed = _RUN_AT_START
+        self._problem: str | None = None
+        self._run = 0
+
+    def check(self, values: Sequence[bytes], rejected: Mapping[int, Rejection]) -> None:
+        if len(rejected) < len(values):
+            self._allowed, self._run = _RUN_LATER, 0
+            return
+        for row, value in enumerate(values):
+            problem = _problem(value, rejected[row])
+            self._run = 1 + (self._run if problem == self._problem else 0)
+            self._problem = problem
+            certain = rejected[row] is framed.PROTOBUF and self._allowed == _RUN_AT_START
+            if problem and (certain or self._run >= self._allowed):
+                raise UnreadableFormat(f"the records are {problem}")
+
+
+def _problem(value: bytes, rejection: Rejection) -> str | None:
+    if rejection in _FRAMED:
+        return f"{rejection.detail}; {_FRAMED[rejection]}"
+    if rejection.reason not in ("not_utf8", "invalid_json"):
+        return None
+    name = next((name for signature, name in _SIGNATURES.items() if value.startswith(signature)), None)
+    name = name or ("MessagePack" if _is_messagepack(value) else "Protobuf" if _is_protobuf(value) else None)
+    return name and f"{name}, which is not read; {_CONVERT}"
+
+
+def _is_messagepack(value: bytes) -> bool:
+    try:
+        return bool(msgspec.msgpack.decode(value, type=dict[str, Any]))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _is_protobuf(value: bytes) -> bool:
+    """Protobuf has no signature, but its fields, each a tag and a sized value, end where the record does."""
+    at, last = 0, 1
+    for _ in range(10_000):
+        tag, at = _varint(value, at)
+        if tag >> 3 < last or tag & 7 not in (0, 1, 2, 5):
+            return False
+        last = tag >> 3
+        if tag & 7 in (0, 2):
+            size, at = _varint(value, at)
+        at += size if tag & 7 == 2 else {0: 0, 1: 8, 5: 4}[tag & 7]
+        if at >= len(value):
+            return at == len(value) and not (value.isascii() and value.decode().isprintable())
+    return False
+
+
+def _varint(value: bytes, at: int) -> tuple[int, int]:
+    number = 0
+    for index, byte in enumerate(value[at : at + 10]):
+        number |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return number, at + index + 1
+    return 0, len(value) + 1

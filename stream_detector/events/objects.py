@@ -1,0 +1,186 @@
+"""Parsed events to columns, with no Python call per value. JSON, Avro and dicts all pass through here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from stream_detector.arrays import Array, Bytes, Integers
+from stream_detector.events import limits, walk
+from stream_detector.events.batch import Rejection
+from stream_detector.events.coerce import Block, assemble, convert
+from stream_detector.events.names import fold, loose_names
+from stream_detector.events.schema import DTYPES, FieldType, Schema
+from stream_detector.events.values import nulls
+from stream_detector.packed import Packed
+
+TOO_DEEP = Rejection("too_deep", f"nested more than {limits.NESTING} levels deep")
+_TOO_MANY = Rejection("too_many_fields", f"more than {limits.EVENT_FIELDS} fields")
+_FOLDING = np.array([ord(fold(chr(byte)) or "\0") for byte in range(256)], np.uint8)
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Events as one MessagePack array of maps with text keys, of JSON's types. A rejected one is empty."""
+
+    packed: bytes
+    count: int
+    rejected: dict[int, Rejection]
+
+
+def unpack(strings: Packed, tag: int = walk.AS_BYTES) -> list[Any]:
+    """A Python object for each string, empty where it is absent."""
+    data = strings.data.view()
+    data.flags.writeable = False  # one type for numba, so one compilation
+    starts, lengths = strings.starts.astype(np.int64), np.maximum(strings.lengths, 0, dtype=np.int64)
+    return msgspec.msgpack.decode(walk.gather(data, starts, lengths, tag).data, type=list)
+
+
+class ColumnReader:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._groups = {
+            field_type: fields
+            for field_type in FieldType
+            if (fields := [name for name, its_type in schema.fields.items() if its_type is field_type])
+        }
+        fields = [field for group in self._groups.values() for field in group]
+        self._names = _Names(fields, len(self._groups.get(FieldType.NUMBER, [])))
+
+    def read(self, objects: Objects) -> tuple[pl.DataFrame, dict[int, Rejection]]:
+        cells, verdicts = self._names.find(objects)
+        blocks, first = [], 0
+        for field_type, fields in self._groups.items():
+            part = cells.of(first, first + len(fields))
+            typed = part.numbers() if field_type is FieldType.NUMBER else part.typed(field_type, self._schema)
+            blocks.append(Block(fields, *typed))
+            first += len(fields)
+        columns, rejected = assemble(blocks, self._schema, objects.count)
+        for row in np.flatnonzero(verdicts > walk.UNKNOWN_FIELD).tolist():
+            rejected[row] = TOO_DEEP if verdicts[row] == walk.TOO_DEEP else _TOO_MANY
+        return columns, rejected | objects.rejected
+
+
+class FrameReader:
+    """Reads every field that it has met so far, in the type that holds its values."""
+
+    def __init__(self) -> None:
+        self._fields: dict[str, None] = {}
+        self._names = _Names([], 0)
+
+    def read(self, objects: Objects) -> pl.DataFrame:
+        cells, verdicts = self._names.find(objects)
+        if len(self._fields) < limits.EVENT_FIELDS and (verdicts == walk.UNKNOWN_FIELD).any():
+            events = msgspec.msgpack.decode(objects.packed)
+            for row in np.flatnonzero(verdicts == walk.UNKNOWN_FIELD).tolist():
+                if len(self._fields) < limits.EVENT_FIELDS:
+                    self._fields |= dict.fromkeys(_dotted(events[row]))
+            self._names = _Names(list(self._fields), 0)
+            cells, verdicts = self._names.find(objects)
+        columns = [cells.of(slot, slot + 1).raw().alias(field) for slot, field in enumerate(self._fields)]
+        return pl.DataFrame(columns)
+
+
+def _dotted(event: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in event.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key
+
+
+class _Names:
+    def __init__(self, fields: Sequence[str], number_slots: int) -> None:
+        self._count, self._number_slots = len(fields), number_slots
+        size = 4 << len(fields).bit_length()
+        self._hashes, self._slots = np.zeros((2, size), np.uint64), np.full((2, size), -1)
+        exact = {field: slot for slot, field in enumerate(fields)}
+        loose = {name: exact[field] for name, field in loose_names(fields).items()}
+        for table, slots in enumerate((exact, loose)):
+            for name, slot in slots.items():
+                hashed = walk.SEED
+                for byte in name.encode():
+                    hashed = (hashed ^ byte) * walk.PRIME % 2**64
+                place = hashed % size
+                while self._slots[table, place] >= 0:
+                    place = (place + 1) % size
+                self._hashes[table, place], self._slots[table, place] = hashed, slot
+
+    def find(self, objects: Objects) -> tuple["_Cells", Bytes]:
+        data = np.frombuffer(objects.packed, np.uint8)
+        kinds = np.zeros((self._count, objects.count), np.uint8)
+        values = np.empty(kinds.shape, np.int64)
+        tables = self._hashes, self._slots, _FOLDING, self._number_slots
+        verdicts = walk.walk(data, *tables, kinds, values, limits.NESTING, limits.EVENT_FIELDS)
+        return _Cells(data, kinds, values), verdicts
+
+
+@dataclass(frozen=True)
+class _Cells:
+    data: Bytes
+    kinds: Bytes
+    values: Array
+
+    def of(self, first: int, last: int) -> "_Cells":
+        """Some fields, end to end."""
+        return _Cells(self.data, self.kinds[first:last].ravel(), self.values[first:last].ravel())
+
+    def numbers(self) -> tuple[pl.Series, Integers]:
+        floats = self.values.view(np.float64)
+        others = np.flatnonzero((self.kinds != walk.FLOAT) | ~np.isfinite(floats))
+        if not len(others):
+            return pl.Series(floats), others
+        kinds = self.kinds[others]
+        texts, unreadable = others[kinds == walk.TEXT], others[(kinds > walk.NULL) & (kinds != walk.TEXT)]
+        typed, lost = convert(self._series(walk.TEXT, texts), FieldType.NUMBER, "UTC")
+        floats[others] = np.nan
+        floats[texts] = typed.to_numpy()
+        return pl.Series(floats, nan_to_null=True), np.concatenate([unreadable, texts[lost]])
+
+    def typed(self, field_type: FieldType, schema: Schema) -> tuple[pl.Series, Integers]:
+        parts, unreadable = [], [np.flatnonzero(self.kinds == walk.NESTED)]
+        for kind, positions in self._by_kind():
+            if kind != walk.NESTED:
+                typed, lost = convert(self._series(kind, positions), field_type, schema.time_zone)
+                parts.append((positions, typed))
+                unreadable.append(positions[lost])
+        return self._merged(parts, DTYPES[field_type]), np.concatenate(unreadable)
+
+    def raw(self) -> pl.Series:
+        """Values of one kind keep it. A mixture becomes text, which reads back as the same values."""
+        parts = [(positions, self._series(kind, positions)) for kind, positions in self._by_kind()]
+        dtypes = {values.dtype for _, values in parts} or {pl.Null()}
+        dtype = dtypes.pop() if len(dtypes) == 1 else pl.String()
+        return self._merged([(positions, values.cast(dtype)) for positions, values in parts], dtype)
+
+    def _by_kind(self) -> Iterator[tuple[int, Integers]]:
+        for kind in range(
+            max(self.kinds.min(initial=walk.NESTED), walk.FLOAT), self.kinds.max(initial=0) + 1
+        ):
+            if len(positions := np.flatnonzero(self.kinds == kind)):
+                yield kind, positions
+
+    def _series(self, kind: int, positions: Integers) -> pl.Series:
+        values = self.values[positions]
+        match kind:
+            case walk.TEXT:
+                texts = unpack(Packed(self.data, values >> 32, values & 0xFFFFFFFF), walk.AS_TEXT)
+                return pl.Series(texts, dtype=pl.String)
+            case walk.NESTED:
+                return pl.Series(["[...]"] * len(values))
+            case walk.BOOLEAN:
+                return pl.Series(values != 0)
+        return pl.Series(values.view({walk.FLOAT: "f8", walk.INTEGER: "i8", walk.UNSIGNED: "u8"}[kind]))
+
+    def _merged(self, parts: list[tuple[Integers, pl.Series]], dtype: pl.DataType) -> pl.Series:
+        if len(parts) == 1 and len(parts[0][1]) == len(self.kinds):
+            return parts[0][1]
+        merged = nulls(1, dtype)
+        sources = np.zeros(len(self.kinds), np.uint32)
+        for positions, values in parts:
+            sources[positions] = np.arange(len(merged), len(merged) + len(values))
+            merged.append(values)
+        return merged.gather(sources)

@@ -1,0 +1,151 @@
+"""Events that can be read many times: files, tables in memory, or a range of a topic."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from stream_detector.errors import UserError
+from stream_detector.events.batch import Events
+from stream_detector.events.coerce import coerce
+from stream_detector.events.csv_rows import Chunk
+from stream_detector.events.decoder import Decoder, RecordParser, own_fields, strict
+from stream_detector.events.files import EventFile, require_columns, table_chunks
+from stream_detector.events.framed import Schemas
+from stream_detector.events.names import match
+from stream_detector.events.objects import FrameReader
+from stream_detector.events.records import KEY, TIMESTAMP, Records
+from stream_detector.events.schema import FieldType, Schema
+from stream_detector.packed import Packed
+from stream_detector.settings.reading import ReadingSettings
+
+_DICTS_A_BATCH = 10_000
+
+
+@runtime_checkable
+class Source(Protocol):
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """Raw columns in bounded batches. Columns and their types may differ from one to the next."""
+
+    def events(self, schema: Schema) -> Iterator[Events]:
+        """Every row, in order. Raises `UserError` if a table lacks a column that is not optional."""
+
+
+PathName: TypeAlias = str | PathLike[str]
+Readable: TypeAlias = PathName | Sequence[PathName] | pl.DataFrame | Sequence[Mapping[str, Any]] | Source
+
+
+def open_source(what: Readable, reading: ReadingSettings | None = None) -> Source:
+    if isinstance(what, Source):
+        return what
+    if isinstance(what, pl.DataFrame):
+        return _Table(lambda: table_chunks(what), "the table", lambda columns: None)
+    if isinstance(what, str | PathLike):
+        file = EventFile(Path(what), reading or ReadingSettings())
+        return (
+            RecordSource(file.records) if file.is_json else _Table(file.chunks, str(what), file.refuse_doubts)
+        )
+    if not isinstance(what, Sequence):
+        raise UserError(
+            f"cannot read events from a {type(what).__name__}; give a path, a polars table or dicts"
+        )
+    items: Sequence[Any] = what
+    if items and not isinstance(items[0], Mapping):
+        return chain([open_source(item, reading) for item in items])
+    return RecordSource(lambda: _as_records(items))
+
+
+def chain(sources: Sequence[Source]) -> Source:
+    return sources[0] if len(sources) == 1 else _Chain(sources)
+
+
+class RecordSource:
+    def __init__(self, read: Callable[[], Iterable[Records]], schemas: Schemas | None = None) -> None:
+        self._read, self._schemas = read, schemas
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        parser, reader = RecordParser((), self._schemas), FrameReader()
+        for records in self._read():
+            frame = reader.read(parser.parse(records.values))
+            carried = {KEY: records.keys.lengths >= 0, TIMESTAMP: records.timestamps >= 0}
+            own = [name for name, rows in carried.items() if rows.any() and name not in frame]
+            if frame.width:
+                yield frame.hstack(own_fields(records, own).get_columns())
+
+    def events(self, schema: Schema) -> Iterator[Events]:
+        return map(Decoder(schema, self._schemas).decode, self._read())
+
+
+class _Table:
+    def __init__(
+        self, chunks: Callable[[], Iterator[Chunk]], name: str, refuse_doubts: Callable[[list[str]], None]
+    ) -> None:
+        self._chunks, self._name, self._refuse_doubts = chunks, name, refuse_doubts
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        return (chunk.frame for chunk in self._chunks())
+
+    def events(self, schema: Schema) -> Iterator[Events]:
+        needed = [field for field in schema.fields if field not in schema.optional]
+        parsed = [field for field in needed if schema.fields[field] is not FieldType.CATEGORY]
+        offset = 0
+        for chunk in self._chunks():
+            frame = chunk.frame
+            if offset == 0:
+                require_columns(needed, frame.columns, self._name)
+                self._refuse_doubts(list(match(parsed, frame.columns).values()))
+            if frame.height:
+                columns, rejected = coerce(frame, schema)
+                offsets = np.arange(offset, offset + frame.height)
+                yield Events(
+                    columns, rejected | chunk.rejected, np.zeros_like(offsets), offsets, _rows_of(frame)
+                )
+            offset += frame.height
+
+
+class _Chain:
+    """One stream: the offsets of each source go on from those before it."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        spelled: dict[str, None] = {}
+        for source in self._sources:
+            for frame in source.frames():
+                renames = {column: name for name, column in match(spelled, frame.columns).items()}
+                frame = frame.rename(renames)
+                spelled |= dict.fromkeys(frame.columns)
+                yield frame
+
+    def events(self, schema: Schema) -> Iterator[Events]:
+        end = 0
+        for source in self._sources:
+            first = end
+            for events in source.events(schema):
+                events = replace(events, offsets=events.offsets + first)
+                end = max(end, int(events.offsets.max(initial=-1)) + 1)
+                yield events
+
+
+def _rows_of(frame: pl.DataFrame) -> Callable[[Sequence[int]], list[dict[str, Any]]]:
+    return lambda rows: strict(frame[np.array(rows, np.int64)].to_dicts())
+
+
+def _as_records(events: Sequence[Mapping[str, Any]]) -> Iterator[Records]:
+    """Dicts take the same road as a topic's JSON. Unlike msgspec, the json module keeps NaN."""
+    for start in range(0, len(events), _DICTS_A_BATCH):
+        plain = msgspec.to_builtins(events[start : start + _DICTS_A_BATCH], enc_hook=_builtin)
+        yield Records.of(Packed.of([json.dumps(event).encode() for event in plain]), start)
+
+
+def _builtin(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else str(value)

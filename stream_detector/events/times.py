@@ -1,0 +1,100 @@
+"""Times from columns of any plain type, as microseconds since 1970. Null marks what cannot be read."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from stream_detector.events.values import in_stages, numbers
+
+EITHER_ORDER = r"^\s*([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4}|[0-9]{2})\b"
+"""A date such as 01/02/2024. Only a whole file can show whether the day or the month is first."""
+
+_LIMIT = 250_000_000_000 * 10**6  # short of the year 10000, which no datetime can hold
+_EARLIEST = -62_000_000_000 * 10**6
+_UNIT_BOUNDS = np.array([1e11, 1e14, 1e17])
+_UNITS = np.array([1e6, 1e3, 1, 1e-3])
+_HOUR = 3_600_000_000
+
+_WRITTEN = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
+    r"(?:(?:T|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?<zone>Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours>[01][0-9]):?(?<minutes>[0-5][0-9])?)?"
+    r"(?:\[[\w/+-]+\])?)?$"
+)
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
+
+
+def times(values: pl.Series, zone: str) -> pl.Series:
+    """`zone` is that of times that name none."""
+    if values.dtype == pl.String:
+        readers = [partial(_local, zone=zone, pattern=f"%Y-%m-%d{gap}%H:%M:%S%.f") for gap in " T"]
+        micros = in_stages(values, _with_offset, *readers, _epochs, partial(_written, zone=zone))
+    elif isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
+        micros = values.dt.epoch("us")
+    elif values.dtype in (pl.Datetime, pl.Date):
+        micros = _placed(values.cast(pl.Datetime("us")), zone)
+    else:
+        return _epochs(values)
+    low, high = micros.min(), micros.max()
+    if isinstance(low, int) and isinstance(high, int) and (low < _EARLIEST or high > _LIMIT):
+        return micros.set(~micros.is_between(_EARLIEST, _LIMIT), None)
+    return micros
+
+
+def _with_offset(text: pl.Series) -> pl.Series:
+    return text.str.to_datetime("%+", time_unit="us", strict=False, cache=False).to_physical()
+
+
+def _local(text: pl.Series, zone: str, pattern: str) -> pl.Series:
+    local = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    return _placed(local.set(local.to_physical() < _EARLIEST / 2, None), zone)  # %Y takes 01-02-24 too
+
+
+def _placed(local: pl.Series, zone: str) -> pl.Series:
+    """An hour that the clocks repeat is the earlier one, and one that they skip keeps the old offset."""
+    if zone == "UTC":
+        return local.to_physical()
+
+    def shifted(local: pl.Series, by: int) -> pl.Series:
+        moved = (local.to_physical() - by).cast(pl.Datetime("us"))
+        return moved.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").to_physical() + by
+
+    return in_stages(local, partial(shifted, by=0), partial(shifted, by=_HOUR))
+
+
+def _epochs(values: pl.Series) -> pl.Series:
+    """Seconds to nanoseconds, told apart by size: every unit is right from 1973 to the year 5138."""
+    counts = (
+        values.cast(pl.Float64, strict=False) if values.dtype == pl.String else numbers(values)
+    ).to_numpy()
+    micros = np.rint(counts * _UNITS[_UNIT_BOUNDS.searchsorted(np.abs(counts), "right")])
+    micros[(micros < _EARLIEST) | (micros > _LIMIT)] = np.nan
+    return pl.Series(micros).cast(pl.Int64, strict=False)
+
+
+def _written(text: pl.Series, zone: str) -> pl.Series:
+    """Dates as people write them, with or without a clock time and an offset."""
+    text = text.str.strip_chars()
+    if not text.str.contains(r"[0-9]{4}").any():
+        return _epochs(text)
+    parts = text.str.extract_groups(_WRITTEN).struct.unnest()
+
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
+
+    date = pl.coalesce(
+        pl.when((date := pl.col("date").str.to_date(pattern, strict=False)).dt.year() >= 1000).then(date)
+        for pattern in _DATES
+    )
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + (half == "pm") * 12)
+    clock = pl.when(part("hour") < 24).then((hour * 60 + part("minute")) * 60 + part("second"))
+    offset = (part("hours") * 60 + part("minutes")) * pl.when(pl.col("sign") == "-").then(-60).otherwise(60)
+    local, offsets, zoned = parts.select(
+        local=date.cast(pl.Int64) * 24 * _HOUR + (clock * 1e6).round().cast(pl.Int64),
+        offset=offset.cast(pl.Int64) * 1_000_000,
+        zoned=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
+    )
+    written = (local - offsets).zip_with(zoned, _placed(local.cast(pl.Datetime("us")), zone))
+    return written.fill_null(_epochs(text))

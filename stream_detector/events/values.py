@@ -1,0 +1,117 @@
+"""Numbers, booleans and categories from columns of any plain type. Null marks what cannot be read.
+
+Each reader takes the usual spelling in one cheap step and spends more only on the values left over, so
+the result for a value never depends on the values around it.
+"""
+
+from collections.abc import Callable
+
+import polars as pl
+
+MISSING_WORDS = ["", "-", "?", "na", "n/a", "#n/a", "null", "none", "nil", "nat", "\\n"]
+TRUE_WORDS = ["true", "yes", "t", "y", "on"]
+FALSE_WORDS = ["false", "no", "f", "n", "off"]
+
+_WORDS = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
+_UNTIDY = r"^\s|\s$|^$|\.0+$|[eE]\+|[^\x00-\x7f]"
+_COMMA_GROUPS = r"^-?\d{1,3}((,\d{2,3})*,\d{3}\.\d+|(,\d{2,3})+,\d{3})$"
+_DOLLAR_GROUPS = r"[$£¥]-?\d{1,3},\d{3}\)?$"
+_DECIMAL_COMMA = r"^-?(\d{1,3}(\.\d{3})+|\d+),\d+$"
+_EITHER_COMMA = r"^-?[1-9]\d{0,2},\d{3}$"
+
+
+def in_stages(text: pl.Series, *readers: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Give each reader the values that those before it could not read."""
+    result = readers[0](text)
+    if len(readers) == 1 or result.null_count() == text.null_count():
+        return result
+    if result.null_count() == len(text):
+        return in_stages(text, *readers[1:])
+    left = (result.is_null() & text.is_not_null()).arg_true()
+    return result.scatter(left, in_stages(text.gather(left), *readers[1:]))
+
+
+def numbers(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String:
+        values = in_stages(values, _plain_numbers, _amounts, _written_numbers)
+    elif not values.dtype.is_numeric():
+        return nulls(len(values), pl.Float64())
+    values = values.cast(pl.Float64)
+    total = values.sum()  # finite only if every value is, and cheaper than asking each
+    return values if total - total == 0 else values.set(~values.is_finite().fill_null(True), None)
+
+
+def booleans(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.Boolean:
+        return values
+    if values.dtype == pl.String:
+        return in_stages(values, _words, lambda text: booleans(numbers(text)))
+    return numbers(values).replace_strict({0.0: False, 1.0: True}, default=None, return_dtype=pl.Boolean)
+
+
+def categories(values: pl.Series) -> pl.Series:
+    """Text, with whole numbers written one way: 91750, 91750.0 and "91750.0" are all "91750"."""
+    if values.dtype.is_nested():
+        return nulls(len(values), pl.String())
+    if values.dtype.is_float():
+        whole = values.cast(pl.Int128, strict=False)
+        return whole.cast(pl.String).zip_with((whole == values).fill_null(False), values.cast(pl.String))
+    if values.dtype != pl.String:
+        return values.cast(pl.String)
+    untidy = values.str.contains(_UNTIDY)
+    if not untidy.any():
+        return values
+    rows = untidy.arg_true()
+    return values.clone().scatter(rows, _tidied(values.gather(rows)))
+
+
+def missing(values: pl.Series) -> pl.Series:
+    """True for null, and for the words that exports write in its place."""
+    if values.dtype != pl.String:
+        return values.is_null()
+    return values.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
+
+
+def nulls(length: int, dtype: pl.DataType) -> pl.Series:
+    return pl.Series([None], dtype=dtype).new_from_index(0, length)
+
+
+def _plain_numbers(text: pl.Series) -> pl.Series:
+    return text.cast(pl.Float64, strict=False)
+
+
+def _amounts(text: pl.Series) -> pl.Series:
+    return _plain_numbers(text.str.strip_chars(" \t$€£¥%"))
+
+
+def _written_numbers(text: pl.Series) -> pl.Series:
+    """Accountants' signs, digit groups and decimal commas. `1,234` could be two numbers, so it is none."""
+    if not text.str.contains(r"\d").any():
+        return nulls(len(text), pl.Float64())
+    bare = (
+        text.str.normalize("NFKC")
+        .str.replace_all(r"(\d)[ '\u2019](\d{3})", "$1$2")
+        .str.replace_all(r"(\d)[ '\u2019](\d{3})", "$1$2")  # again, as neighbouring matches overlap
+        .str.replace_all(r"\s*[\p{Sc}%]\s*|^\s+|\s+$", "")
+        .str.replace("\u2212", "-", literal=True)
+        .str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
+    )
+    grouped = bare.str.contains(_COMMA_GROUPS) | text.str.contains(_DOLLAR_GROUPS)
+    decimal = bare.str.contains(_DECIMAL_COMMA) & ~bare.str.contains(_EITHER_COMMA)
+    pointed = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    ungrouped = bare.str.replace_all(",", "", literal=True)
+    return _plain_numbers(ungrouped.zip_with(grouped, pointed.zip_with(decimal, bare)))
+
+
+def _words(text: pl.Series) -> pl.Series:
+    words = text.str.strip_chars().str.to_lowercase()
+    return words.replace_strict(_WORDS, default=None, return_dtype=pl.Boolean)
+
+
+def _tidied(text: pl.Series) -> pl.Series:
+    text = text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True).str.strip_chars()
+    text = text.str.replace(r"^(-?\d+)\.0+$", "$1")
+    exponent = text.str.contains(r"^-?[0-9](\.[0-9]+)?[eE]\+[0-9]+$")
+    if exponent.any():
+        text = categories(_plain_numbers(text)).zip_with(exponent, text)
+    return text.set(text == "", None)
