@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
 from stream_detector.errors import UserError
 from stream_detector.settings import commands, detection, kafka, reading, service, simulation, training
+from stream_detector.settings.options import checked
 
 PREFIX = "STREAM_DETECTOR_"
 CONFIG_VARIABLE = f"{PREFIX}CONFIG"
@@ -71,13 +72,7 @@ def required(value: Value | None, name: str) -> Value:
 def gather(flags: Mapping[str, Any], config: Path | None) -> Settings:
     config = config or (Path(os.environ[CONFIG_VARIABLE]) if os.environ.get(CONFIG_VARIABLE) else None)
     values = {**(_from_file(config) if config else {}), **_from_variables(), **flags}
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(part for part in problem["loc"] if isinstance(part, str))
-        message = problem["msg"].removeprefix("Value error, ")
-        raise UserError(f"setting {where}: {message}" if where else message) from None
+    return checked(Settings, values)
 
 
 def _from_file(path: Path) -> dict[str, Any]:

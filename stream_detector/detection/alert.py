@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 Kind: TypeAlias = Literal["anomaly", "silence"]
 Severity: TypeAlias = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 Value: TypeAlias = bool | float | str | None
 
 
@@ -38,7 +39,9 @@ class Alert(BaseModel):
     group: str
     event_id: str | None
     entity: str | None
-    time: datetime | None = Field(description="The event's own time, if the model has a time field.")
+    time: datetime | None = Field(
+        description="The event's own time, if it has one, or when a silence was noticed."
+    )
     source: Source = Field(description="For a silence, the entity's last event.")
     score: float
     threshold: float

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, SecretStr
 
-from stream_detector.settings.group import Group
+from stream_detector.settings.group import Group, Names
 
 DEFAULT_ALERT_RATE = 0.001
 
@@ -15,7 +15,7 @@ class AlertRateSettings(Group):
 
 
 class RedactionSettings(Group):
-    redact: list[str] = []
+    redact: Names = []
     """A field to replace with a keyed hash wherever it is stored or shown. Repeat it for more."""
     redact_key: SecretStr | None = None
     """The key of that hash."""

@@ -14,6 +14,10 @@ def _split_at_commas(value: object) -> object:
 
 Listed: TypeAlias = Annotated[list[Item], BeforeValidator(_split_at_commas)]
 """A list that may also be written `a,b,c`. Not for field names, which may hold commas."""
+Names: TypeAlias = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+"""One name or several."""
 
 
 class Group(BaseModel):

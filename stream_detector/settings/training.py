@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from stream_detector.settings.group import Group, Listed
+from stream_detector.settings.group import Group, Listed, Names
 
 Kind: TypeAlias = Literal["records", "transactions", "sensors"]
 Activation: TypeAlias = Literal["relu", "selu", "tanh"]
@@ -15,10 +15,10 @@ class Roles(Group):
     """The part that each named field plays. A model keeps these."""
 
     kind: Kind = "records"
-    """`records` judges each event alone, `transactions` against its entity's habits, `sensors` as a series."""
+    """`records` judges an event alone, `transactions` by its entity's habits, `sensors` as a series."""
     id: str | None = None
     """The field that identifies an event."""
-    entity: list[str] = []
+    entity: Names = []
     """The field that names the card, customer or device. Repeat it for a composite identity."""
     time: str | None = None
     """The field that holds the event's time."""
@@ -28,9 +28,9 @@ class Roles(Group):
     """For transactions: the merchant or product field, to learn which entities use which items."""
     label: str | None = None
     """A field that is true for known anomalies. Training leaves those rows out, and it is never a feature."""
-    ignore: list[str] = []
+    ignore: Names = []
     """A field to leave out. Repeat it for more."""
-    categorical: list[str] = []
+    categorical: Names = []
     """A field of numbers to treat as categories. Repeat it for more."""
     time_zone: str = "UTC"
     """The zone of times that name none, and of the hours and weekdays in habits and seasons."""

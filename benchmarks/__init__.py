@@ -1,0 +1,1 @@
+"""Measurements of detection quality and speed. docs/benchmarks.md holds the results."""

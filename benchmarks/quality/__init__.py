@@ -1,0 +1,1 @@
+"""Detection quality on public data, beside PyOD and River."""

@@ -1,0 +1,32 @@
+"""`stream-detector evaluate`."""
+
+from stream_detector.cli.printing import print_table
+from stream_detector.cli.settings import Settings, required
+from stream_detector.cli.sources import open_events
+from stream_detector.settings.options import ScoringOptions
+from trainer.evaluation import Outcome, evaluate
+from trainer.summary import percent
+
+
+def main(settings: Settings, events: str) -> None:
+    source, model = open_events([events], settings), required(settings.model, "model")
+    result = evaluate(source, model, settings.label, **settings.given(ScoringOptions))
+    if settings.as_json:
+        print(result.model_dump_json(indent=2))
+        return
+    print(f"{result.events:,} events, {result.anomalies:,} of them anomalous; {result.rejected:,} rejected.")
+    print(f"AUROC {result.auroc:.3f}, average precision {result.average_precision:.3f}.\n")
+    headings = ("Alert rate", "Alerts", "Caught", "False", "Precision", "Recall", "False a day")
+    print_table(headings, [_row(outcome, result.alert_rate) for outcome in result.outcomes])
+
+
+def _row(outcome: Outcome, in_use: float) -> tuple[str, ...]:
+    return (
+        percent(outcome.alert_rate) + (" (in use)" if outcome.alert_rate == in_use else ""),
+        f"{outcome.alerts:,}",
+        f"{outcome.caught:,}",
+        f"{outcome.false_alerts:,}",
+        "-" if outcome.precision is None else f"{outcome.precision:.3f}",
+        f"{outcome.recall:.3f}",
+        "-" if outcome.false_alerts_per_day is None else f"{outcome.false_alerts_per_day:,.1f}",
+    )

@@ -1,0 +1,85 @@
+"""Grouping an entity's related alerts, so that a pager can fire once."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from stream_detector.detection.alert import SEVERITIES, Severity
+from stream_detector.features.entities import EntityTable
+from stream_detector.features.observer import events_seen
+
+MOST_INCIDENTS = 20_000
+_MINUTE = 60_000_000
+_QUIET_TIME, _FEW_EVENTS = 30 * _MINUTE, 3
+_FORGOTTEN_AFTER = 7 * 24 * 60 * _MINUTE
+
+
+@dataclass(slots=True)
+class Episode:
+    """An incident so far. One flagged event is an episode of count 1. Times are microseconds, or None."""
+
+    id: str
+    entity: int
+    name: str | None
+    field: str
+    severity: Severity
+    peak: float
+    started: int | None
+    latest: int | None
+    ordinal: int
+    """The entity's count of events at the latest alert."""
+    count: int = 1
+
+
+class Incidents:
+    """An incident ends when its entity has had enough unflagged events: many, or a few and half an hour."""
+
+    def __init__(self, rate: float, saved: Iterable[Episode] = ()) -> None:
+        self._patience = int(np.clip(0.05 / rate, 5, 50))  # so that false alerts seldom chain
+        self._latest = {episode.entity: episode for episode in saved}
+
+    def record(self, flagged: Episode) -> Episode:
+        """The incident that this flagged event joins or starts."""
+        incident = self._latest.pop(flagged.entity, None)
+        if incident is None or self._ended(incident, flagged.ordinal - 1, flagged.latest):
+            incident = flagged
+        else:
+            incident.count += 1
+            incident.ordinal, incident.latest = flagged.ordinal, flagged.latest
+            incident.severity = max(incident.severity, flagged.severity, key=SEVERITIES.index)
+            if flagged.peak > incident.peak:
+                incident.peak, incident.field = flagged.peak, flagged.field
+        self._latest[flagged.entity] = incident
+        if len(self._latest) > MOST_INCIDENTS:
+            del self._latest[next(iter(self._latest))]
+        return incident
+
+    def open(self, table: EntityTable, time: int | None, regular: bool) -> Iterator[Episode]:
+        """An entity that is not `regular` may never report again, so time alone takes it off this list."""
+        newest_first: Iterable[Episode] = reversed(self._latest.values())
+        if not regular:
+            newest_first = takewhile(lambda episode: _elapsed(episode, time) <= _QUIET_TIME, newest_first)
+        episodes = list(newest_first)
+        seen = events_seen(table, np.array([episode.entity for episode in episodes], np.uint64)).tolist()
+        return (
+            episode
+            for episode, count in zip(episodes, seen, strict=True)
+            if not self._ended(episode, count, time)
+        )
+
+    def at_rest(self) -> list[Episode]:
+        return list(self._latest.values())
+
+    def _ended(self, incident: Episode, ordinal: int, time: int | None) -> bool:
+        unflagged, elapsed = ordinal - incident.ordinal, _elapsed(incident, time)
+        return (
+            not 0 <= unflagged < self._patience  # negative if the entity was evicted
+            or (unflagged >= _FEW_EVENTS and elapsed > _QUIET_TIME)
+            or elapsed > _FORGOTTEN_AFTER
+        )
+
+
+def _elapsed(episode: Episode, time: int | None) -> int:
+    return 0 if time is None or episode.latest is None else time - episode.latest

@@ -1,0 +1,39 @@
+"""A program's own table or dicts as one batch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from stream_detector.events.batch import Events
+from stream_detector.events.schema import DTYPES, Schema
+from stream_detector.events.source import open_source
+
+InMemory: TypeAlias = pl.DataFrame | Sequence[Mapping[str, Any]]
+
+
+def no_events(schema: Schema) -> Events:
+    columns = pl.DataFrame(schema={field: DTYPES[its_type] for field, its_type in schema.fields.items()})
+    return Events(columns, {}, np.empty(0, np.int64), np.empty(0, np.int64), lambda rows: [])
+
+
+def one_batch(events: InMemory, schema: Schema, first_offset: int) -> Events:
+    batches = list(open_source(events).events(schema)) if len(events) else [no_events(schema)]
+    starts = np.cumsum([0, *map(len, batches)])
+    offsets = np.arange(starts[-1]) + first_offset
+    if len(batches) == 1:
+        return replace(batches[0], offsets=offsets)
+
+    def originals(rows: Sequence[int]) -> list[dict[str, Any]]:
+        owners = np.searchsorted(starts, rows, side="right") - 1
+        return [batches[at].originals([row - starts[at]])[0] for row, at in zip(rows, owners, strict=True)]
+
+    rejected = {
+        int(start) + row: rejection
+        for start, batch in zip(starts, batches, strict=False)
+        for row, rejection in batch.rejected.items()
+    }
+    columns = pl.concat(batch.columns for batch in batches)
+    return Events(columns, rejected, np.zeros_like(offsets), offsets, originals)

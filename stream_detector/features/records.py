@@ -1,0 +1,26 @@
+"""`--kind records`: each event stands alone."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from stream_detector.arrays import Floats, Integers, Tensors
+from stream_detector.features.context import Context, Derived, Event, Finding, spoken
+
+
+class Records(Context):
+    kind: Literal["records"] = "records"
+    numbers: list[str]
+
+    @property
+    def measure_fields(self) -> list[str]:
+        return self.numbers
+
+    def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
+        nothing = np.empty((len(numbers), 0), np.float32)
+        return Derived(numbers, nothing, nothing)
+
+    def explain_measure(self, column: int, event: Event, notes: Floats, expected: float) -> Finding:
+        field = self.numbers[column]
+        return Finding(event[field], expected, f"{field} {spoken(event[field])}, expected {spoken(expected)}")

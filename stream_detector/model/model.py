@@ -1,0 +1,79 @@
+"""Everything that training learns."""
+
+from datetime import UTC, datetime
+from functools import cached_property
+
+from pydantic import Field
+
+from stream_detector.arrays import Floats
+from stream_detector.events.schema import Schema
+from stream_detector.features.columns import Columns
+from stream_detector.features.encoder import Encoder
+from stream_detector.features.entities import Entities
+from stream_detector.features.observer import Observer
+from stream_detector.model.calibration import Calibration
+from stream_detector.model.scorer import Scorer
+from stream_detector.settings.training import Roles
+from stream_detector.stored import Stored, Tensor
+
+_TAMED = 20
+
+
+class Baseline(Stored):
+    """The inputs in history, which drift is measured against."""
+
+    means: Tensor
+    deviations: Tensor
+
+    @classmethod
+    def of(cls, inputs: Floats) -> "Baseline":
+        tamed = inputs.clip(-_TAMED, _TAMED)  # so that one wild event is not drift
+        return cls(means=tamed.mean(axis=0), deviations=tamed.std(axis=0))
+
+
+class Redaction(Stored):
+    fields: list[str]
+    key_fingerprint: str
+
+
+class Training(Stored):
+    """How the model came about, for the summary and the report."""
+
+    rows: int
+    fitted_rows: int
+    events_per_day: float | None
+    skipped: dict[str, str]
+    """The fields left out, each with the reason."""
+    curve: list[tuple[int, float, float]]
+    """The step, the loss on fitted rows, and the loss on held-out rows."""
+
+
+class Model(Stored):
+    id: str = Field("", exclude=True)
+    created: datetime = Field(datetime.fromtimestamp(0, UTC), exclude=True)
+    """The folder gives a model these two when it is stored."""
+    roles: Roles
+    event_schema: Schema
+    redaction: Redaction | None
+    alert_rate: float
+    observer: Observer
+    habits: Entities
+    """Each entity's state at the end of history."""
+    encoder: Encoder
+    scorer: Scorer
+    calibration: Calibration
+    baseline: Baseline
+    training: Training
+
+    @property
+    def schema(self) -> Schema:  # type: ignore[override]
+        return self.event_schema
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.observer, self.encoder)
+
+    @property
+    def clock_field(self) -> str:
+        """The field that a silence is about."""
+        return self.roles.time or next(iter(self.roles.entity), self.columns.fields[0])

@@ -1,0 +1,53 @@
+"""The autoencoder's forward pass, written once for numpy and torch."""
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from stream_detector.arrays import Floats
+from stream_detector.settings.training import Activation
+from stream_detector.stored import Stored, Tensor
+
+Matrix: TypeAlias = Any
+"""A numpy array or a torch tensor."""
+Layers: TypeAlias = Sequence[tuple[Matrix, Matrix]]
+
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+ACTIVATIONS: dict[Activation, Callable[[ModuleType, Matrix], Matrix]] = {
+    "relu": lambda library, x: x.clip(min=0),
+    "selu": lambda library, x: _SELU_SCALE * (x.clip(min=0) + _SELU_ALPHA * library.expm1(x.clip(max=0))),
+    "tanh": lambda library, x: library.tanh(x),
+}
+
+
+def forward(layers: Layers, activate: Callable[[Matrix], Matrix], inputs: Matrix) -> tuple[Matrix, Matrix]:
+    """The code and the reconstruction. Half the layers encode and half decode; each half ends linear."""
+
+    def through(half: Layers, values: Matrix) -> Matrix:
+        for depth, (weights, biases) in enumerate(half):
+            values = (activate(values) if depth else values) @ weights
+            values += biases
+        return values
+
+    code = through(layers[: len(layers) // 2], inputs)
+    return code, through(layers[len(layers) // 2 :], code)
+
+
+class Network(Stored):
+    layers: list[tuple[Tensor, Tensor]]
+    activation: Activation
+
+    @property
+    def widths(self) -> list[int]:
+        return [len(self.layers[0][0]), *(len(biases) for _, biases in self.layers)]
+
+    def encode(self, inputs: Floats) -> Floats:
+        return self._forward(inputs)[0]
+
+    def reconstruct(self, inputs: Floats) -> Floats:
+        return self._forward(inputs)[1]
+
+    def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
+        return forward(self.layers, lambda values: ACTIVATIONS[self.activation](np, values), inputs)

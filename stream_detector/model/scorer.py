@@ -1,0 +1,62 @@
+"""One score from an event's errors and surprises, and each column's share of it."""
+
+import numpy as np
+
+from stream_detector.arrays import Floats
+from stream_detector.model.autoencoder import Autoencoder
+from stream_detector.stored import Stored, Tensor
+
+
+class Ladder(Stored):
+    """Turns one kind of evidence into the overall error that was as rare among held-out rows."""
+
+    evidence: Tensor
+    errors: Tensor
+
+    def climb(self, evidence: Floats) -> Floats:
+        beyond = np.maximum(evidence / self.evidence[-1], 1)
+        errors: Floats = np.interp(evidence, self.evidence, self.errors) * beyond
+        return errors
+
+
+class Scorer(Stored):
+    """The score is the strongest of three views, so that none is diluted by the others.
+
+    They are the overall reconstruction error, the worst single column, which a wide event's mean would hide,
+    and the summed surprise. A score is linear in the deviation: twice as far out scores about twice as high.
+    """
+
+    autoencoder: Autoencoder
+    worst: Ladder
+    surprise: Ladder
+
+    def score(self, inputs: Floats, surprises: Floats) -> Floats:
+        error, surprise, _ = self._views(inputs, surprises)
+        return np.maximum(error, surprise)
+
+    def shares(self, inputs: Floats, surprises: Floats) -> Floats:
+        """A column per input and then per surprise. Each row sums to 1."""
+        error, surprise, squares = self._views(inputs, surprises)
+        strongest = np.maximum(error, surprise)
+        shares = np.hstack(
+            [
+                _normalised(parts) * ((view / strongest) ** 4)[:, None]  # the weaker view explains little
+                for view, parts in ((error, squares), (surprise, np.square(surprises)))
+            ]
+        )
+        return _normalised(shares)
+
+    def _views(self, inputs: Floats, surprises: Floats) -> tuple[Floats, Floats, Floats]:
+        overall, worst, squares = self.autoencoder.errors(inputs)
+        error = np.maximum(overall, self.worst.climb(worst))
+        return error, self.surprise.climb(total(surprises)), squares
+
+
+def total(surprises: Floats) -> Floats:
+    totals: Floats = np.einsum("ij->i", surprises)
+    return totals
+
+
+def _normalised(parts: Floats) -> Floats:
+    shares: Floats = parts / parts.sum(axis=1, keepdims=True).clip(min=1e-30)
+    return shares

@@ -1,0 +1,112 @@
+"""`evaluate`: a backtest on labelled events."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from stream_detector.detection.detector import Detector
+from stream_detector.detection.threshold import Threshold
+from stream_detector.errors import UserError
+from stream_detector.events.schema import FieldType, Schema
+from stream_detector.events.source import Readable, open_source
+from stream_detector.model.folder import load
+from stream_detector.model.model import Model
+from stream_detector.settings.options import ScoringOptions, checked
+from trainer.sampling import events_per_day
+
+ALERT_RATES = (0.0001, 0.001, 0.01, 0.05)
+
+
+class Outcome(BaseModel):
+    """What one alert rate would have caught and cost."""
+
+    alert_rate: float
+    alerts: int
+    caught: int
+    false_alerts: int
+    precision: float | None
+    recall: float
+    false_alerts_per_day: float | None
+
+
+class Evaluation(BaseModel):
+    events: int
+    rejected: int
+    anomalies: int
+    auroc: float
+    average_precision: float
+    alert_rate: float
+    """The one in use, which is among the outcomes."""
+    outcomes: list[Outcome]
+
+
+def evaluate(events: Readable, model: Path | str, label: str | None = None, **settings: Any) -> Evaluation:
+    options = checked(ScoringOptions, settings)
+    detector = Detector(load(model), options)
+    label, time = label or detector.model.roles.label, detector.model.roles.time
+    if not label:
+        raise UserError("--label is required: the field that is true for anomalies")
+    parts, rejected = [], 0
+    for batch in open_source(events, options).events(with_label(detector.model, label)):
+        columns = {
+            "label": batch.columns[label].fill_null(False),
+            "time": batch.columns[time] if time else None,
+        }
+        scores = detector.detect(batch).scores
+        parts.append(
+            pl.DataFrame({"score": scores, "partition": batch.partitions, **columns}).drop_nans("score")
+        )
+        rejected += len(batch.rejected)
+    if not parts:
+        raise UserError("there are no events to evaluate; give a file or a time range that has some")
+    return backtest(pl.concat(parts), detector.model, detector.alert_rate, rejected)
+
+
+def with_label(model: Model, label: str) -> Schema:
+    schema = model.schema
+    if label in schema.fields and label not in schema.optional:
+        raise UserError(
+            f"the model reads {label!r} as a field; train again with --label, so that it does not"
+        )
+    optional = tuple(field for field in schema.optional if field != label)
+    return schema.model_copy(
+        update={"fields": {**schema.fields, label: FieldType.BOOLEAN}, "optional": optional}
+    )
+
+
+def backtest(scored: pl.DataFrame, model: Model, alert_rate: float, rejected: int) -> Evaluation:
+    """`scored` has each event's `score`, `label`, `partition` and `time`, in order."""
+    scores, labels, partitions = (scored[name].to_numpy() for name in ("score", "label", "partition"))
+    if labels.all() or not labels.any():
+        raise UserError("a backtest needs both anomalous and normal readable events; check --label")
+    per_day = events_per_day(scored["time"], scored.height)
+
+    def outcome(rate: float) -> Outcome:
+        flagged = np.empty(len(scores), np.bool_)
+        for partition in np.unique(partitions):
+            own = partitions == partition
+            flagged[own] = scores[own] > Threshold(model.calibration, rate).follow(scores[own])
+        alerts, caught = int(flagged.sum()), int(flagged[labels].sum())
+        return Outcome(
+            alert_rate=rate,
+            alerts=alerts,
+            caught=caught,
+            false_alerts=alerts - caught,
+            precision=caught / alerts if alerts else None,
+            recall=caught / labels.sum(),
+            false_alerts_per_day=per_day and (alerts - caught) / len(scores) * per_day,
+        )
+
+    return Evaluation(
+        events=len(scores),
+        rejected=rejected,
+        anomalies=labels.sum(),
+        auroc=roc_auc_score(labels, scores),
+        average_precision=average_precision_score(labels, scores),
+        alert_rate=alert_rate,
+        outcomes=[outcome(rate) for rate in sorted({*ALERT_RATES, alert_rate})],
+    )

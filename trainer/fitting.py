@@ -1,0 +1,132 @@
+"""From history to a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_detector.arrays import Floats, Integers
+from stream_detector.detection.privacy import redaction_of
+from stream_detector.features.encoder import Encoded
+from stream_detector.features.observer import Observer
+from stream_detector.features.records import Records
+from stream_detector.model.autoencoder import Autoencoder
+from stream_detector.model.model import Baseline, Model, Training
+from stream_detector.model.network import Network
+from stream_detector.settings.detection import DEFAULT_ALERT_RATE
+from stream_detector.settings.options import TrainingOptions
+from trainer.calibrating import calibrate, fit_scorer
+from trainer.codebook import fit_prototypes
+from trainer.encoding import fit_encoder
+from trainer.history import History
+from trainer.linear import covariance, typical_rows, whitener
+from trainer.network import Progress, fit_network
+from trainer.recipe import Recipe, scattered_rows
+from trainer.sampling import take_sample
+from trainer.sensors import recipe as sensors
+from trainer.transactions import recipe as transactions
+
+_RIDGE = 0.2
+_LEARNED_UP_TO = 30
+"""Inputs are clipped here for fitting, so that a few junk values do not take all the network's attention."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    attachments: Mapping[str, bytes]
+    held_out: Encoded
+    held_out_scores: Floats
+    sampled: Encoded
+    places: Integers
+    """Of the sampled rows in the source."""
+
+
+def fit(history: History, skipped: dict[str, str], options: TrainingOptions, progress: Progress) -> Fit:
+    alert_rate = options.alert_rate or DEFAULT_ALERT_RATE
+    recipe = _recipe(history)
+    observer = _observer(history, recipe)
+    sample = take_sample(history, observer, recipe.held_out)
+    encoder = fit_encoder(sample, history.rows)
+    sampled = encoder.encode(sample.observed, in_history=True)
+    held_out = sampled.take(sample.held_out)
+
+    # Rows that would be alerts anyway are not learned, or anomalies hidden in history would become normal.
+    learned = sampled.inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
+    typical = typical_rows(learned, alert_rate)
+    fitted, checked = learned[typical & ~sample.held_out], learned[typical & sample.held_out]
+    network, curve = fit_network(fitted, checked, options, options.seed, progress)
+
+    progress("Calibrating", 0)
+    scorer = fit_scorer(_autoencoder(network, fitted, checked, options.seed), held_out)
+    calibration, held_out_scores = calibrate(scorer, held_out, len(encoder.centres))
+    model = Model(
+        roles=history.roles,
+        event_schema=history.schema,
+        redaction=redaction_of(options),
+        alert_rate=alert_rate,
+        observer=observer,
+        habits=sample.habits,
+        encoder=encoder,
+        scorer=scorer,
+        calibration=calibration,
+        baseline=Baseline.of(sampled.inputs),
+        training=Training(
+            rows=history.rows,
+            fitted_rows=len(fitted),
+            events_per_day=sample.events_per_day,
+            skipped=skipped,
+            curve=curve,
+        ),
+    )
+    return Fit(model, recipe.attachments, held_out, held_out_scores, sampled, sample.places)
+
+
+def _recipe(history: History) -> Recipe:
+    match history.roles.kind:
+        case "sensors":
+            return sensors.recipe(history)
+        case "transactions":
+            return transactions.recipe(history)
+        case "records":
+            return Recipe(Records(numbers=history.numbers), scattered_rows(history.rows))
+
+
+def _observer(history: History, recipe: Recipe) -> Observer:
+    roles = history.roles
+    watched = [
+        *history.categories,
+        *history.numbers,
+        *roles.entity,
+        *filter(None, [roles.time, roles.channel]),
+    ]
+    return Observer(
+        entity=roles.entity,
+        numbers=history.numbers,
+        categories=history.categories,
+        watched=list(dict.fromkeys(watched)),
+        context=recipe.context,
+    )
+
+
+def _autoencoder(network: Network, fitted: Floats, checked: Floats, seed: int) -> Autoencoder:
+    """Whitening is learned on fitted rows, or held-out rows would score too low.
+
+    Only its size comes from them.
+    """
+    identity = np.eye(fitted.shape[1], dtype=np.float32)
+    plain = Autoencoder(
+        network=network, prototypes=fit_prototypes(fitted, seed), whiteners=(identity, identity)
+    )
+    whiteners = []
+    for own, unseen in zip(
+        plain.residuals(_thinned(fitted)), plain.residuals(_thinned(checked)), strict=True
+    ):
+        whitening = whitener(covariance(own), _RIDGE)
+        size = np.sqrt(covariance(unseen @ whitening).diagonal().mean())
+        whiteners.append((whitening / max(size, 1.0)).astype(np.float32))
+    return plain.model_copy(update={"whiteners": tuple(whiteners)})
+
+
+def _thinned(rows: Floats) -> Floats:
+    return rows[:: len(rows) // 40_000 + 1]

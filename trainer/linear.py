@@ -1,0 +1,43 @@
+"""Covariances that a few wild rows cannot bend, and what is made from them."""
+
+import numpy as np
+
+from stream_detector.arrays import Flags, Floats
+
+_LEAST_VARIANCE = 1e-4
+
+
+def covariance(deviations: Floats) -> Floats:
+    """Around zero. The longest rows are shortened first."""
+    lengths = np.linalg.norm(deviations, axis=1, keepdims=True).clip(min=1e-12)
+    tamed = deviations * (np.quantile(lengths, 0.995) / lengths).clip(max=1)
+    return np.asarray(tamed.T @ tamed / len(tamed), np.float64)
+
+
+def precision(matrix: Floats, ridge: float = 0.01) -> Floats:
+    return np.linalg.inv(_with_ridge(matrix, ridge))
+
+
+def whitener(matrix: Floats, ridge: float) -> Floats:
+    """The symmetric one (ZCA), under which each column still stands for its own field."""
+    variances, directions = np.linalg.eigh(_with_ridge(matrix, ridge))
+    whitening: Floats = (directions / np.sqrt(variances)) @ directions.T
+    return whitening
+
+
+def typical_rows(inputs: Floats, outlier_share: float) -> Flags:
+    """All but the rows furthest from the rest, by Mahalanobis distance."""
+    typical = np.ones(len(inputs), np.bool_)
+    for _ in range(3):  # a cluster of outliers widens the first estimate, and so hides from it
+        deviations = inputs - inputs[typical].mean(axis=0)
+        inverse = precision(covariance(deviations[typical])).astype(np.float32)
+        distances = np.einsum("ij,ij->i", deviations @ inverse, deviations)
+        typical = distances <= np.quantile(distances, 1 - outlier_share, method="higher")
+    return typical
+
+
+def _with_ridge(matrix: Floats, ridge: float) -> Floats:
+    ridged: Floats = matrix + np.eye(len(matrix)) * (
+        ridge * matrix.trace() / max(len(matrix), 1) + _LEAST_VARIANCE
+    )
+    return ridged

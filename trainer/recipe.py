@@ -1,0 +1,32 @@
+"""What differs between the kinds of model when training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_detector.arrays import Flags
+from stream_detector.features.records import Records
+from stream_detector.features.sensors.context import Sensors
+from stream_detector.features.transactions.context import Transactions
+
+_BLOCKS = 200
+
+
+@dataclass(frozen=True)
+class Recipe:
+    context: Records | Sensors | Transactions
+    held_out: Flags
+    """The rows of history that calibrate the threshold. The network is fitted on the others."""
+    attachments: Mapping[str, bytes] = field(default_factory=dict)
+    """Files for the version's folder that the service does not need."""
+
+
+def scattered_rows(rows: int) -> Flags:
+    """A fifth of the rows, in blocks, since a held-out row beside a fitted twin would score too well."""
+    blocks = np.arange(rows) * min(rows, _BLOCKS) // rows
+    return np.equal(blocks % 5, 4)
+
+
+def latest_rows(rows: int, share: float) -> Flags:
+    return np.arange(rows) >= rows * (1 - share)

@@ -1,0 +1,1 @@
+"""Learning the context of `--kind sensors` from history."""

@@ -1,0 +1,75 @@
+"""What training tells its user."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_detector.model.model import Model
+from trainer.fitting import Fit
+
+_STRANGEST = 5
+
+
+@dataclass(frozen=True)
+class StrangeRow:
+    row: int
+    """Its place in history, from 1, not counting a header."""
+    score: float
+    field: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The new model beside the one that it replaced, on the same rows."""
+
+    previous: str
+    events: int
+    flagged_before: int
+    flagged_now: int
+    flagged_by_both: int
+    fields_added: list[str]
+    fields_removed: list[str]
+
+
+@dataclass(frozen=True)
+class Summary:
+    model: Model
+    left_out: dict[str, int]
+    strangest: list[StrangeRow]
+    comparison: Comparison | None
+
+    @property
+    def threshold(self) -> float:
+        return self.model.calibration.threshold(self.model.alert_rate)
+
+    @property
+    def false_alerts_per_day(self) -> float | None:
+        per_day = self.model.training.events_per_day
+        return per_day and per_day * self.model.alert_rate
+
+    @property
+    def caution(self) -> str | None:
+        calibration, rate = self.model.calibration, self.model.alert_rate
+        if rate >= calibration.supported_rate:
+            return None
+        needed = self.model.training.rows * calibration.supported_rate / rate
+        return (
+            f"This history supports alert rates down to about {percent(calibration.supported_rate)}."
+            f" The threshold for {percent(rate)} is extrapolated and cautious, so it may miss weak anomalies."
+            f" About {float(f'{needed:.2g}'):,.0f} events would support it."
+        )
+
+
+def percent(share: float) -> str:
+    return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
+
+
+def strangest_rows(fit: Fit) -> list[StrangeRow]:
+    scorer, columns, sampled = fit.model.scorer, fit.model.columns, fit.sampled
+    scores = scorer.score(sampled.inputs, sampled.surprises)
+    rows = np.argsort(-scores, kind="stable")[:_STRANGEST]
+    fields = columns.per_field(scorer.shares(sampled.inputs[rows], sampled.surprises[rows])).argmax(axis=1)
+    return [
+        StrangeRow(int(fit.places[row]) + 1, float(scores[row]), columns.fields[field])
+        for row, field in zip(rows, fields, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Learning the context of `--kind transactions` from history."""
