@@ -44,10 +44,8 @@ def field_type(column: pl.Series, entities: pl.Series | None) -> FieldType | Ski
         return _NESTED
     if column.dtype.is_temporal():
         return _TIMESTAMP
-    probe = column.drop_nulls()
+    probe = column.filter(~missing(column)) if column.dtype == pl.String else column.drop_nulls()
     probe = probe.gather_every(len(probe) // _PROBED_ROWS + 1)
-    if probe.dtype == pl.String:
-        probe = probe.filter(~missing(probe))
     if probe.is_empty():
         return _EMPTY
     if probe.dtype == pl.Boolean:
@@ -103,8 +101,8 @@ def _category(column: pl.Series) -> FieldType | Skipped:
 def _of_numbers(column: pl.Series, probe: pl.Series, entities: pl.Series | None) -> FieldType | Skipped:
     typed, words = numbers(column), _words(column.name)
     values = typed.drop_nulls().to_numpy()
-    if len(values) == 0:
-        return FieldType.NUMBER
+    if len(values) == 0:  # all NaN, or all like 1,234, for which reading will ask for the decimal mark
+        return FieldType.NUMBER if probe.cast(pl.String).str.contains(EITHER_MARK).any() else _EMPTY
     if _are_times(values, words) or looks_like_serial_dates(column):
         return _TIMESTAMP
     if (values != np.rint(values)).any():

@@ -12,7 +12,7 @@ from stream_detector.events.batch import Rejection
 from stream_detector.events.names import match
 from stream_detector.events.schema import DTYPES, FieldType, Schema
 from stream_detector.events.times import times
-from stream_detector.events.values import booleans, categories, missing, nulls, numbers
+from stream_detector.events.values import booleans, categories, missing, nulls, numbers, unread
 
 _EXPECTED = {
     FieldType.NUMBER: "a finite number",
@@ -64,8 +64,8 @@ def convert(values: pl.Series, field_type: FieldType, zone: str) -> tuple[pl.Ser
             typed = times(values, zone)
     if typed.null_count() == values.null_count():
         return typed, _NONE
-    lost = (typed.is_null() & values.is_not_null()).arg_true()
-    return typed, lost.filter(~missing(values.gather(lost))).to_numpy()
+    lost = unread(values, typed)
+    return typed, lost[~missing(values[lost]).to_numpy()] if values.dtype == pl.String else lost
 
 
 def assemble(

@@ -131,10 +131,16 @@ def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
 def _parsed(lines: list[str], separator: str) -> Iterator[tuple[list[str] | None, int]]:
     """Each row, or None for a broken one, and the line where it ended. A broken row costs one line only."""
     start = 0
+
+    def rest(first: int) -> Iterator[str]:
+        for at in range(first, len(lines)):
+            if at >= start + limits.ROW_LINES:
+                return
+            yield lines[at]
+
     while start < len(lines):
         first = start
-        rest = map(lines.__getitem__, range(first, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(rest(first), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
                 start = first + reader.line_num

@@ -91,7 +91,8 @@ def _mark_votes(frame: pl.DataFrame, names: list[str]) -> Iterator[tuple[str, st
     )
     comma, point = _CELL.str.contains(_WITH_COMMA), _CELL.str.contains(_WITH_POINT)
     vote = pl.when(comma & ~point).then(pl.lit("comma")).when(point & ~comma).then(pl.lit("point"))
-    vote = vote.when(_CELL.str.contains(EITHER_MARK)).then(pl.lit("either"))
+    vote = vote.when(_CELL.str.contains(EITHER_MARK)).then(pl.lit("1,234"))
+    vote = vote.when(_CELL.str.contains(EITHER_MARK.replace("},", r"}\."))).then(pl.lit("1.234"))
     yield from cells.group_by("name", vote.alias("vote")).len().drop_nulls().iter_rows()
 
 
@@ -107,12 +108,14 @@ def _order_votes(frame: pl.DataFrame, names: list[str]) -> Iterator[tuple[str, s
 def _decide(marks: Votes, orders: Votes, reading: ReadingSettings) -> Spelling:
     """A setting wins, then the column's own cells, then the rest of the file."""
     spelling = Spelling()
-    file_mark = _winner(sum(marks.values(), Counter()), "point", "comma")
+    in_file: Counter[str] = sum(marks.values(), Counter())
+    file_mark = _winner(in_file, "point", "comma")
     for name, votes in marks.items():
         if mark := reading.decimal or _winner(votes, "point", "comma") or file_mark:
             spelling.marks[name] = mark
-        elif votes["either"]:
-            spelling.doubts[name] = "has numbers such as 1,234; set --decimal point or --decimal comma"
+        elif votes["1,234"] or (votes["1.234"] and in_file["comma"]):
+            example = "1,234" if votes["1,234"] else "1.234"
+            spelling.doubts[name] = f"has numbers such as {example}; set --decimal point or --decimal comma"
     file_order = _winner(sum(orders.values(), Counter()), "day-first", "month-first")
     for name, votes in orders.items():
         if order := reading.date_order or _winner(votes, "day-first", "month-first") or file_order:

@@ -1,6 +1,6 @@
 """Records of JSON or Avro to typed columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -15,10 +15,13 @@ from stream_detector.events.framed import FramedParser, Schemas, is_framed
 from stream_detector.events.json_values import TOO_LARGE, Event, JsonParser, parse, parse_leniently
 from stream_detector.events.objects import TOO_DEEP, ColumnReader, Objects, unpack
 from stream_detector.events.records import KEY, TIMESTAMP, Records
-from stream_detector.events.schema import Schema
+from stream_detector.events.schema import FieldType, Schema
 from stream_detector.packed import NULL, Packed
 
 __all__ = ["Decoder", "RecordParser", "UnreadableFormat", "own_fields", "strict"]
+
+_BYTES_IN_CACHE = 96 << 10
+"""Records are parsed and packed this much at a time, so that their objects stay in the CPU's cache."""
 
 
 class Decoder:
@@ -47,7 +50,7 @@ class Decoder:
 
     def warm_up(self) -> None:
         """Load the compiled code, which the first poll would otherwise wait for."""
-        self._reader.read(RecordParser((), None).parse(Packed.of([b"{}"])))
+        self._reader.read(RecordParser({}, None).parse(Packed.of([b"{}"])))
 
 
 def own_fields(records: Records, fields: Collection[str]) -> pl.DataFrame:
@@ -63,25 +66,26 @@ def own_fields(records: Records, fields: Collection[str]) -> pl.DataFrame:
 
 
 class RecordParser:
-    def __init__(self, fields: Collection[str], schemas: Schemas | None) -> None:
+    def __init__(self, fields: Mapping[str, FieldType], schemas: Schemas | None) -> None:
         self._json = JsonParser(fields)
         self._framed = FramedParser(schemas, fields)
         self._watch = FormatWatch()
 
     def parse(self, packed: Packed) -> Objects:
         oversized = packed.lengths > limits.RECORD_BYTES
-        values = unpack(Packed(packed.data, packed.starts, np.where(oversized, 0, packed.lengths)))
-        events, rejected = self._json.parse_all(values, self._parse_one)
+        values = Packed(packed.data, packed.starts, np.where(oversized, 0, packed.lengths))
+        parts = [b"\xdd" + len(values).to_bytes(4)]
+        rejected: dict[int, Rejection] = {}
+        step = max(_BYTES_IN_CACHE * len(values) // (int(values.lengths.sum()) or 1), 1)
+        for first in range(0, len(values), step):
+            events, failed = self._json.parse_all(
+                unpack(values.take(slice(first, first + step))), self._parse_one
+            )
+            parts.append(_pack(events, failed))
+            rejected |= {first + row: why for row, why in failed.items()}
         rejected |= dict.fromkeys(np.flatnonzero(oversized).tolist(), TOO_LARGE)
         self._watch.check(values, rejected)
-        try:
-            return Objects(msgspec.msgpack.encode(events), len(events), rejected)
-        except (OverflowError, RecursionError):
-            for row in range(len(events)):
-                if isinstance(event := _packable(events[row]), Rejection):
-                    rejected[row], event = event, {}
-                events[row] = event
-            return Objects(msgspec.msgpack.encode(events), len(events), rejected)
+        return Objects(b"".join(parts), len(values), rejected)
 
     def original(self, value: bytes) -> Event:
         event = self._parse_one(value)
@@ -98,12 +102,27 @@ def strict(event: Any) -> Any:
     return msgspec.json.decode(msgspec.json.encode(event))
 
 
-def _packable(event: Any) -> Any:
-    """MessagePack has no room for whole numbers past 64 bits, so those become text."""
+def _pack(events: list[Any], rejected: dict[int, Rejection]) -> bytes:
+    """The events' MessagePack maps, one after another. Those that have none are added to `rejected`."""
     try:
-        msgspec.msgpack.encode([[[event]]])  # with room for the levels that the batch adds
-    except OverflowError:
-        return parse_leniently(msgspec.json.encode(event))
+        return msgspec.msgpack.encode(events)[
+            1 if len(events) < 1 << 4 else 3 if len(events) < 1 << 16 else 5 :
+        ]
+    except (OverflowError, RecursionError):
+        parts = []
+        for row, event in enumerate(events):
+            if isinstance(part := _pack_one(event), Rejection):
+                rejected[row], part = part, msgspec.msgpack.encode({})
+            parts.append(part)
+        return b"".join(parts)
+
+
+def _pack_one(event: Any) -> bytes | Rejection:
+    try:
+        try:
+            return msgspec.msgpack.encode(event)
+        except OverflowError:  # whole numbers past 64 bits become text
+            event = parse_leniently(msgspec.json.encode(event))
+            return event if isinstance(event, Rejection) else msgspec.msgpack.encode(event)
     except RecursionError:
         return TOO_DEEP
-    return event

@@ -1,6 +1,6 @@
 """Tell a topic in a format that is not read from a few stray records among good ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -8,6 +8,7 @@ import msgspec
 from stream_detector.errors import UserError
 from stream_detector.events import framed
 from stream_detector.events.batch import Rejection
+from stream_detector.packed import Packed
 
 _RUN_AT_START = 3
 _RUN_LATER = 100
@@ -39,12 +40,12 @@ class FormatWatch:
         self._problem: str | None = None
         self._run = 0
 
-    def check(self, values: Sequence[bytes], rejected: Mapping[int, Rejection]) -> None:
+    def check(self, values: Packed, rejected: Mapping[int, Rejection]) -> None:
         if len(rejected) < len(values):
             self._allowed, self._run = _RUN_LATER, 0
             return
-        for row, value in enumerate(values):
-            problem = _problem(value, rejected[row])
+        for row in range(len(values)):
+            problem = _problem(values[row] or b"", rejected[row])
             self._run = 1 + (self._run if problem == self._problem else 0)
             self._problem = problem
             certain = rejected[row] is framed.PROTOBUF and self._allowed == _RUN_AT_START

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -11,10 +11,12 @@ import msgspec
 from stream_detector.events import limits
 from stream_detector.events.batch import Rejection
 from stream_detector.events.objects import TOO_DEEP
+from stream_detector.events.schema import FieldType
 
 Event = dict[str, Any]
 
 _SPARE_KEYS = 256
+_MISFITS_BORNE = 0.05
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')
 TOO_LARGE = Rejection("too_large", f"more than {limits.RECORD_BYTES} bytes")
 _NOT_UTF8 = Rejection("not_utf8", "the record is not UTF-8 text")
@@ -27,10 +29,11 @@ class JsonParser:
     The struct is only a cache: a record that does not fit it is read as a dict, to the same values.
     """
 
-    def __init__(self, fields: Iterable[str]) -> None:
-        self._expected = list(dict.fromkeys(field.split(".")[0] for field in fields))
-        self._keys: list[str] = []
-        self._learn(self._expected)
+    def __init__(self, fields: Mapping[str, FieldType]) -> None:
+        self._numbers = {field for field, its_type in fields.items() if its_type is FieldType.NUMBER}
+        self._keys = list(dict.fromkeys(field.split(".")[0] for field in fields))
+        self._room = 2 * len(self._keys) + _SPARE_KEYS
+        self._build()
 
     def parse_all(
         self, values: list[bytes], otherwise: Callable[[bytes], Event | Rejection]
@@ -38,31 +41,46 @@ class JsonParser:
         """An object per value, empty where it is rejected. `otherwise` reads what does not fit."""
         events: list[Any] = []
         rejected: dict[int, Rejection] = {}
-        remaining, learned = iter(values), False
+        remaining, misfit, misfits = iter(values), None, 0
         while len(events) < len(values):
             try:
                 events.extend(map(self._decode, remaining))  # keeps what came before a failure
-            except (ValueError, RecursionError):
+            except (ValueError, RecursionError) as error:
                 event = otherwise(values[len(events)])
                 if isinstance(event, Rejection):
                     rejected[len(events)], event = event, {}
-                elif not learned:
-                    learned = self._learn(event)
+                elif isinstance(error, msgspec.ValidationError):
+                    misfit, misfits = event, misfits + 1
                 events.append(event)
+        if misfit and misfits > len(values) * _MISFITS_BORNE and len(misfit) <= self._room:
+            self._learn(misfit)
         return events, rejected
 
-    def _learn(self, names: Iterable[str]) -> bool:
+    def _learn(self, event: Event) -> None:
         """msgspec is fastest when keys come in the struct's order, so the newest event sets it."""
-        keys = [name for name in names if not _NEEDS_ESCAPE.search(name)]
-        room = 2 * len(self._expected) + _SPARE_KEYS
-        if self._keys and (len(keys) > room or set(keys) <= set(self._keys)):
-            return False
-        self._keys = list(dict.fromkeys([*keys, *self._keys]))[:room]
-        attributes = {f"field{index}": key for index, key in enumerate(self._keys)}
-        members = [(attribute, Any, msgspec.UNSET) for attribute in attributes]
-        struct = msgspec.defstruct("Event", members, rename=attributes, forbid_unknown_fields=True, gc=False)
-        self._decode = msgspec.json.Decoder(struct).decode
-        return True
+        spelled = {key for key in self._numbers & event.keys() if not _is_plain_number(event[key])}
+        keys = [key for key in event if not _NEEDS_ESCAPE.search(key)]
+        if spelled or not set(keys) <= set(self._keys):
+            self._numbers -= spelled
+            self._keys = list(dict.fromkeys([*keys, *self._keys]))[: self._room]
+            self._build()
+
+    def _build(self) -> None:
+        names = {f"field{at}": key for at, key in enumerate(self._keys) if not _NEEDS_ESCAPE.search(key)}
+        members = [
+            (name, float | None if key in self._numbers else Any, msgspec.UNSET)
+            for name, key in names.items()
+        ]
+        struct = msgspec.defstruct("Event", members, rename=names, forbid_unknown_fields=True, gc=False)
+        self._decode = msgspec.json.Decoder(struct, strict=False).decode  # "12.5" is a float too
+
+
+def _is_plain_number(value: object) -> bool:
+    try:
+        msgspec.convert(value, float | None, strict=False)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def parse(value: bytes) -> Event | Rejection:

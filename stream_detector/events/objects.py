@@ -141,7 +141,8 @@ class _Cells:
         return pl.Series(floats, nan_to_null=True), np.concatenate([unreadable, texts[lost]])
 
     def typed(self, field_type: FieldType, schema: Schema) -> tuple[pl.Series, Integers]:
-        parts, unreadable = [], [np.flatnonzero(self.kinds == walk.NESTED)]
+        parts = []
+        unreadable: list[Integers] = [np.flatnonzero(self.kinds == walk.NESTED)]
         for kind, positions in self._by_kind():
             if kind != walk.NESTED:
                 typed, lost = convert(self._series(kind, positions), field_type, schema.time_zone)

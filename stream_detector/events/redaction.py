@@ -62,7 +62,7 @@ def _places(holder: Any, prefix: str, fields: Sequence[str]) -> Iterator[tuple[A
     """The object or list, and the key or index in it, of each value to redact."""
     named = isinstance(holder, dict)
     for at, value in holder.items() if named else enumerate(holder):
-        name = (f"{prefix}.{at}" if prefix else at) if named else prefix
+        name = (f"{prefix}.{at}" if prefix else str(at)) if named else prefix
         if isinstance(value, dict | list):
             yield from _places(value, name, fields)
         elif value is not None and is_redacted(name, fields):

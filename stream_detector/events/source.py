@@ -31,7 +31,7 @@ _DICTS_A_BATCH = 10_000
 @runtime_checkable
 class Source(Protocol):
     def frames(self) -> Iterator[pl.DataFrame]:
-        """Raw columns in bounded batches. Columns and their types may differ from one to the next."""
+        """Raw columns in one or more bounded batches. Columns and their types may differ from one to the next."""
 
     def events(self, schema: Schema) -> Iterator[Events]:
         """Every row, in order. Raises `UserError` if a table lacks a column that is not optional."""
@@ -70,13 +70,17 @@ class RecordSource:
         self._read, self._schemas = read, schemas
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        parser, reader = RecordParser((), self._schemas), FrameReader()
+        parser, reader = RecordParser({}, self._schemas), FrameReader()
+        empty = True
         for records in self._read():
             frame = reader.read(parser.parse(records.values))
             carried = {KEY: records.keys.lengths >= 0, TIMESTAMP: records.timestamps >= 0}
             own = [name for name, rows in carried.items() if rows.any() and name not in frame]
             if frame.width:
                 yield frame.hstack(own_fields(records, own).get_columns())
+                empty = False
+        if empty:
+            yield pl.DataFrame()
 
     def events(self, schema: Schema) -> Iterator[Events]:
         return map(Decoder(schema, self._schemas).decode, self._read())

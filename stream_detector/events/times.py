@@ -1,11 +1,13 @@
 """Times from columns of any plain type, as microseconds since 1970. Null marks what cannot be read."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from stream_detector.events.values import in_stages, numbers
+from stream_detector.events.values import in_stages, nulls, numbers
 
 EITHER_ORDER = r"^\s*([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4}|[0-9]{2})\b"
 """A date such as 01/02/2024. Only a whole file can show whether the day or the month is first."""
@@ -16,6 +18,8 @@ _UNIT_BOUNDS = np.array([1e11, 1e14, 1e17])
 _UNITS = np.array([1e6, 1e3, 1, 1e-3])
 _HOUR = 3_600_000_000
 
+_Reader = Callable[[pl.Series], pl.Series]
+_LOCAL_OR_EPOCH = re.compile(r"[\d-]{10}(?:( )|(T))[\d:.]+|([\d.]+)")
 _WRITTEN = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
     r"(?:(?:T|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
@@ -28,8 +32,8 @@ _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y"
 def times(values: pl.Series, zone: str) -> pl.Series:
     """`zone` is that of times that name none."""
     if values.dtype == pl.String:
-        readers = [partial(_local, zone=zone, pattern=f"%Y-%m-%d{gap}%H:%M:%S%.f") for gap in " T"]
-        micros = in_stages(values, _with_offset, *readers, _epochs, partial(_written, zone=zone))
+        readers = _readers(values[0] if len(values) else None, zone)
+        micros = in_stages(values, readers[0], partial(_others, readers=readers[1:], zone=zone))
     elif isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
         micros = values.dt.epoch("us")
     elif values.dtype in (pl.Datetime, pl.Date):
@@ -42,13 +46,31 @@ def times(values: pl.Series, zone: str) -> pl.Series:
     return micros
 
 
+def _readers(example: str | None, zone: str) -> list[_Reader]:
+    """No two read the same text, so the example can choose which goes first and change only the speed."""
+    spaced, joined = (partial(_local, zone=zone, pattern=f"%Y-%m-%d{gap}%H:%M:%S%.f") for gap in " T")
+    readers: list[_Reader] = [_with_offset, spaced, joined, _epochs]
+    shape = _LOCAL_OR_EPOCH.fullmatch(example or "")
+    readers.insert(0, readers.pop(shape.lastindex or 0 if shape else 0))
+    return readers
+
+
+def _others(text: pl.Series, readers: list[_Reader], zone: str) -> pl.Series:
+    if not text.str.contains(r"[0-9]{4}|^[^a-zA-Z]*[0-9][^a-zA-Z]*$|[0-9][eE]").any():
+        return nulls(len(text), pl.Int64())
+    return in_stages(text, *readers, partial(_written, zone=zone))
+
+
 def _with_offset(text: pl.Series) -> pl.Series:
     return text.str.to_datetime("%+", time_unit="us", strict=False, cache=False).to_physical()
 
 
 def _local(text: pl.Series, zone: str, pattern: str) -> pl.Series:
     local = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    return _placed(local.set(local.to_physical() < _EARLIEST / 2, None), zone)  # %Y takes 01-02-24 too
+    micros = local.to_physical()
+    if (micros.min() or 0) < _EARLIEST // 2:  # type: ignore[operator]
+        local = local.set(micros < _EARLIEST // 2, None)  # %Y would take 01-02-24 for the year 1
+    return _placed(local, zone)
 
 
 def _placed(local: pl.Series, zone: str) -> pl.Series:
@@ -76,8 +98,6 @@ def _epochs(values: pl.Series) -> pl.Series:
 def _written(text: pl.Series, zone: str) -> pl.Series:
     """Dates as people write them, with or without a clock time and an offset."""
     text = text.str.strip_chars()
-    if not text.str.contains(r"[0-9]{4}").any():
-        return _epochs(text)
     parts = text.str.extract_groups(_WRITTEN).struct.unnest()
 
     def part(name: str) -> pl.Expr:

@@ -4,15 +4,19 @@ Each reader takes the usual spelling in one cheap step and spends more only on t
 the result for a value never depends on the values around it.
 """
 
+import math
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
-MISSING_WORDS = ["", "-", "?", "na", "n/a", "#n/a", "null", "none", "nil", "nat", "\\n"]
+from stream_detector.arrays import Integers
+
 TRUE_WORDS = ["true", "yes", "t", "y", "on"]
 FALSE_WORDS = ["false", "no", "f", "n", "off"]
 
 _WORDS = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
+_MISSING = r"(?i)^\s*(|-|\?|na|#?n/a|null|none|nil|nat|\\n)\s*$"
 _UNTIDY = r"^\s|\s$|^$|\.0+$|[eE]\+|[^\x00-\x7f]"
 _COMMA_GROUPS = r"^-?\d{1,3}((,\d{2,3})*,\d{3}\.\d+|(,\d{2,3})+,\d{3})$"
 _DOLLAR_GROUPS = r"[$£¥]-?\d{1,3},\d{3}\)?$"
@@ -27,8 +31,15 @@ def in_stages(text: pl.Series, *readers: Callable[[pl.Series], pl.Series]) -> pl
         return result
     if result.null_count() == len(text):
         return in_stages(text, *readers[1:])
-    left = (result.is_null() & text.is_not_null()).arg_true()
-    return result.scatter(left, in_stages(text.gather(left), *readers[1:]))
+    left = unread(text, result)
+    rest = in_stages(text[left], *readers[1:])
+    return result.scatter(left, rest) if rest.count() else result
+
+
+def unread(raw: pl.Series, typed: pl.Series) -> Integers:
+    """Where `raw` has a value and `typed` has none."""
+    lost = typed.is_null()
+    return np.flatnonzero((lost ^ raw.is_null() if raw.null_count() else lost).to_numpy())
 
 
 def numbers(values: pl.Series) -> pl.Series:
@@ -37,8 +48,9 @@ def numbers(values: pl.Series) -> pl.Series:
     elif not values.dtype.is_numeric():
         return nulls(len(values), pl.Float64())
     values = values.cast(pl.Float64)
-    total = values.sum()  # finite only if every value is, and cheaper than asking each
-    return values if total - total == 0 else values.set(~values.is_finite().fill_null(True), None)
+    if math.isfinite(values.sum()):  # cheaper than asking each value
+        return values
+    return values.set(~values.is_finite().fill_null(True), None)
 
 
 def booleans(values: pl.Series) -> pl.Series:
@@ -65,11 +77,9 @@ def categories(values: pl.Series) -> pl.Series:
     return values.clone().scatter(rows, _tidied(values.gather(rows)))
 
 
-def missing(values: pl.Series) -> pl.Series:
-    """True for null, and for the words that exports write in its place."""
-    if values.dtype != pl.String:
-        return values.is_null()
-    return values.str.strip_chars().str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
+def missing(text: pl.Series) -> pl.Series:
+    """True for the words that exports write in place of null."""
+    return text.str.contains(_MISSING)
 
 
 def nulls(length: int, dtype: pl.DataType) -> pl.Series:
@@ -109,7 +119,7 @@ def _words(text: pl.Series) -> pl.Series:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    text = text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True).str.strip_chars()
+    text = text.str.normalize("NFKC").str.replace("^\u2212", "-").str.strip_chars()
     text = text.str.replace(r"^(-?\d+)\.0+$", "$1")
     exponent = text.str.contains(r"^-?[0-9](\.[0-9]+)?[eE]\+[0-9]+$")
     if exponent.any():

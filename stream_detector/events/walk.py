@@ -4,6 +4,8 @@ msgspec writes and reads MessagePack ten times faster than Python can visit the 
 ever sees what msgspec wrote, never a producer's bytes.
 """
 
+from typing import Any
+
 import numpy as np
 
 from stream_detector.arrays import Array, Bytes, Hashes, Integers
@@ -19,6 +21,25 @@ SEED = 0xCBF29CE484222325
 PRIME = 0x100000001B3
 _OBJECT, _ARRAY = 8, 9
 _EXACT = np.uint64(2**64 - 1)
+_DOT = ord(".")
+
+
+def _meaning(tag: int) -> tuple[int, int, int]:
+    """A first byte's kind, the bytes of value or size that follow it, and the value that it holds itself."""
+    if tag < 0x80 or tag >= 0xE0:
+        return INTEGER, 0, tag if tag < 0x80 else tag - 0x100
+    if tag < 0xC0:
+        return (TEXT, 0, tag & 0x1F) if tag >= 0xA0 else (_ARRAY if tag >= 0x90 else _OBJECT, 0, tag & 0x0F)
+    if tag <= 0xCB:
+        return (FLOAT, 8, 0) if tag == 0xCB else (NULL if tag == 0xC0 else BOOLEAN, 0, tag & 1)
+    if tag <= 0xD8:
+        return INTEGER, 1 << (tag & 3), 0
+    if tag <= 0xDB:
+        return TEXT, 1 << (tag - 0xD9), 0
+    return _ARRAY if tag <= 0xDD else _OBJECT, 2 << (tag & 1), 0
+
+
+_KINDS, _WIDTHS, _VALUES = np.array([_meaning(tag) for tag in range(256)]).T.copy()
 
 
 @compiled
@@ -33,9 +54,9 @@ def gather(data: Bytes, starts: Integers, lengths: Integers, tag: int) -> Bytes:
             packed[at + 1 + byte] = (size >> (24 - 8 * byte)) & 0xFF
         at += 5
         if index >= 0:
-            source, target = data[starts[index] : starts[index] + size], packed[at : at + size]
-            for byte in range(len(source)):
-                target[byte] = source[byte]
+            source, target = np.uint64(starts[index]), np.uint64(at)  # unsigned, to copy in wide steps
+            for step in range(np.uint64(size)):
+                packed[target + step] = data[source + step]
             at += size
     return packed
 
@@ -55,105 +76,99 @@ def walk(
     """Put the values of an array of maps into `cells[slot, row]`, and return a verdict for each row.
 
     `hashes` and `slots` are open-addressed tables of dotted names: row 0 as spelled, row 1 as folded.
-    Whole numbers in the first `number_slots` become floats.
+    Whole numbers in the first `number_slots` become floats. The helpers are closures because numba
+    inlines those, where a call would count references to each array.
     """
+    mask = np.uint64(hashes.shape[1] - 1)
+
+    def byte(at: int) -> Any:
+        return np.int64(data[np.uint64(at)])
+
+    def token(at: int) -> tuple[int, int, int]:
+        """The kind at `at`, its value or size, and where its contents or the next token start."""
+        tag = byte(at)
+        kind, width, value = _KINDS[tag], _WIDTHS[tag], _VALUES[tag]
+        if width == 8:
+            for step in range(1, 9):
+                value = value << 8 | byte(at + step)
+            kind = UNSIGNED if tag == 0xCF and value < 0 else kind
+        elif width:
+            value = -1 if 0xD0 <= tag <= 0xD2 and byte(at + 1) >= 0x80 else 0
+            for step in range(1, width + 1):
+                value = value << 8 | byte(at + step)
+        return kind, value, at + 1 + width
+
+    def find(table: int, name: np.uint64) -> Any:
+        place = name & mask
+        while hashes[table, place] != name and slots[table, place] >= 0:
+            place = (place + np.uint64(1)) & mask
+        return slots[table, place]
+
+    def hashed(table: int, path: np.uint64, start: int, size: int) -> np.uint64:
+        for at in range(start, start + size):
+            letter = folding[byte(at)] if table else byte(at)
+            if letter or not table:
+                path = (path ^ np.uint64(letter)) * np.uint64(PRIME)
+        return path
+
     verdicts = np.zeros(kinds.shape[1], np.uint8)
     floats = cells.view(np.float64)
     claims = np.zeros(kinds.shape[0], np.uint64)
-    left = np.zeros(nesting + 1, np.int64)
-    in_object = np.zeros(nesting + 1, np.bool_)
-    named = np.zeros(nesting + 1, np.bool_)
-    paths = np.full((nesting + 1, 2), SEED, np.uint64)
-    prime, dot = np.uint64(PRIME), np.uint64(ord("."))
-    at = _token(data, 0)[2]
+    outer_left = np.zeros(nesting, np.int64)
+    paths = np.full((nesting, 2), SEED, np.uint64)
+    at = token(0)[2]
     for row in range(kinds.shape[1]):
-        _, left[0], at = _token(data, at)
-        in_object[0] = named[0] = True
-        depth, fields = 0, left[0]
-        while depth >= 0:
-            if left[depth] == 0:
+        _, left, at = token(at)
+        depth, fields = 0, left
+        while left or depth:
+            if not left:
                 depth -= 1
+                left = outer_left[depth]
                 continue
-            left[depth] -= 1
-            exact, folded = paths[depth, 0], paths[depth, 1]
-            if in_object[depth]:
-                _, size, at = _token(data, at)
-                for byte in data[at : at + size]:
-                    exact = (exact ^ np.uint64(byte)) * prime
-                    if folding[byte]:
-                        folded = (folded ^ np.uint64(folding[byte])) * prime
-                at += size
-            kind, value, at = _token(data, at)
-            if named[depth]:
-                slot, claim = _find(hashes, slots, 0, exact), _EXACT
-                if slot < 0:
-                    slot, claim = _find(hashes, slots, 1, folded), exact
-                if slot < 0:
-                    if kind != _OBJECT:
-                        verdicts[row] = max(verdicts[row], UNKNOWN_FIELD)
-                elif kinds[slot, row] == ABSENT or claim >= claims[slot]:  # key order must not decide
-                    claims[slot] = claim
+            left -= 1
+            _, size, key = token(at)
+            kind, value, at = token(key + size)
+            exact = hashed(0, paths[depth, 0], key, size)
+            slot, claim = find(0, exact), _EXACT
+            if slot < 0:
+                slot, claim = find(1, hashed(1, paths[depth, 1], key, size)), exact
+            if slot < 0:
+                verdicts[row] = max(verdicts[row], FINE if kind == _OBJECT else UNKNOWN_FIELD)
+            elif claim >= claims[slot] or kinds[slot, row] == ABSENT:  # key order must not decide
+                claims[slot] = claim
+                if slot < number_slots and INTEGER <= kind <= UNSIGNED:
+                    kinds[slot, row] = FLOAT
+                    floats[slot, row] = float(value) if kind == INTEGER else float(np.uint64(value))
+                else:
                     kinds[slot, row] = min(kind, NESTED)
-                    if slot < number_slots and kind in (INTEGER, UNSIGNED):
-                        kinds[slot, row] = FLOAT
-                        floats[slot, row] = float(value) if kind == INTEGER else float(np.uint64(value))
-                    else:
-                        cells[slot, row] = at << 32 | value if kind == TEXT else value
+                    cells[slot, row] = at << 32 | value if kind == TEXT else value
             if kind == TEXT:
                 at += value
-            elif kind >= _OBJECT and depth + 1 >= nesting:
-                verdicts[row] = TOO_DEEP
-                at = _skip(data, at, value * 2 if kind == _OBJECT else value)
-            elif kind >= _OBJECT:
-                depth += 1
-                left[depth], in_object[depth] = value, kind == _OBJECT
-                named[depth] = named[depth - 1] and kind == _OBJECT
-                paths[depth, 0], paths[depth, 1] = (exact ^ dot) * prime, (folded ^ dot) * prime
-                fields += value if kind == _OBJECT else 0
+            elif kind == _OBJECT and depth + 1 < nesting:
+                for table in range(2):
+                    path = hashed(table, paths[depth, table], key, size)
+                    paths[depth + 1, table] = (path ^ np.uint64(_DOT)) * np.uint64(PRIME)
+                outer_left[depth], left = left, value
+                depth, fields = depth + 1, fields + value
+            elif kind >= _OBJECT:  # a list, or an object too deep: pass over it, minding only its depth
+                level, inner = depth + 1, value * (2 if kind == _OBJECT else 1)
+                if level >= nesting:
+                    verdicts[row] = TOO_DEEP
+                while inner or level > depth + 1:
+                    if not inner:
+                        level -= 1
+                        inner = outer_left[level]
+                        continue
+                    kind, value, at = token(at)
+                    at += value if kind == TEXT else 0
+                    inner -= 1
+                    items = value * (2 if kind == _OBJECT else 1 if kind == _ARRAY else 0)
+                    if kind >= _OBJECT and level + 1 < nesting:
+                        outer_left[level], inner = inner, items
+                        level += 1
+                    elif kind >= _OBJECT:
+                        verdicts[row] = TOO_DEEP
+                        inner += items
         if fields > most_fields:
             verdicts[row] = max(verdicts[row], TOO_MANY_FIELDS)
     return verdicts
-
-
-@compiled
-def _find(hashes: Hashes, slots: Integers, table: int, name: np.uint64) -> int:
-    mask = hashes.shape[1] - 1
-    place = np.int64(name & np.uint64(mask))
-    while slots[table, place] >= 0 and hashes[table, place] != name:
-        place = (place + 1) & mask
-    return slots[table, place]  # type: ignore[no-any-return]
-
-
-@compiled
-def _skip(data: Bytes, at: int, count: int) -> int:
-    while count:
-        kind, value, at = _token(data, at)
-        at += value if kind == TEXT else 0
-        count += (2 * value if kind == _OBJECT else value if kind == _ARRAY else 0) - 1
-    return at
-
-
-@compiled
-def _token(data: Bytes, at: int) -> tuple[int, int, int]:
-    """The kind at `at`, its value or size, and where its contents or the next token start."""
-    tag = int(np.int64(data[at]))
-    if 0xA0 <= tag < 0xC0:
-        return TEXT, tag - 0xA0, at + 1
-    if tag < 0x80 or tag >= 0xE0:
-        return INTEGER, tag if tag < 0x80 else tag - 0x100, at + 1
-    if tag < 0xA0:
-        return _OBJECT if tag < 0x90 else _ARRAY, tag & 0x0F, at + 1
-    if tag <= 0xC3:
-        return NULL if tag == 0xC0 else BOOLEAN, tag & 1, at + 1
-    if tag == 0xCB:
-        kind, width = FLOAT, 8
-    elif tag <= 0xD3:
-        kind, width = INTEGER, 1 << (tag & 3)
-    elif tag <= 0xDB:
-        kind, width = TEXT, 1 << (tag - 0xD9)
-    else:
-        kind, width = _ARRAY if tag <= 0xDD else _OBJECT, 2 << (tag & 1)
-    value = -1 if 0xD0 <= tag <= 0xD3 and data[at + 1] >= 0x80 else 0
-    for byte in range(width):
-        value = value << 8 | int(np.int64(data[at + 1 + byte]))
-    return UNSIGNED if tag == 0xCF and value < 0 else kind, value, at + 1 + width

@@ -118,7 +118,7 @@ class Cards:
 
 def _wakefulness(since_busiest: Floats | Integers) -> Floats:
     """1 at a card's busiest hour, and 0.01 twelve hours away."""
-    return np.exp(2.3 * (np.cos(since_busiest * (2 * np.pi / DAY)) - 1))
+    return np.asarray(np.exp(2.3 * (np.cos(since_busiest * (2 * np.pi / DAY)) - 1)))
 
 
 def _frame(parts: list[_Payments], start: float, end: float) -> pl.DataFrame:

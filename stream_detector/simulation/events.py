@@ -1,6 +1,6 @@
 """Seeded example events with labelled anomalies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,7 +13,7 @@ from stream_detector.simulation.pumps import Pumps
 PRESENT = datetime(2026, 1, 5, tzinfo=UTC)
 """Where history ends and live events start. It is fixed so that a run can be repeated."""
 HISTORY_SEEDS = (0, 1)
-_POPULATIONS = {"transactions": Cards, "sensors": Pumps}
+_POPULATIONS: dict[str, Callable[[int | None], Population]] = {"transactions": Cards, "sensors": Pumps}
 
 
 def simulate(
@@ -39,7 +39,7 @@ def batches(
     start: datetime | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Without `start`, a finite run of a history seed ends at `PRESENT`, and any other starts there."""
-    population: Population = _POPULATIONS[kind](entities)
+    population = _POPULATIONS[kind](entities)
     first = (start or PRESENT).replace(tzinfo=(start or PRESENT).tzinfo or UTC).timestamp()
     if start is None and events and seed in HISTORY_SEEDS:
         first -= population.span(events)

@@ -1,5 +1,6 @@
 """A fleet of pumps. Each pump's channels follow its load, which follows the day."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -36,7 +37,7 @@ class _Fault:
     first_step: int
     """Counted from the start of the current batch, so negative once the fault is under way."""
     size: float
-    held: float | None = None
+    held: float = math.nan
 
 
 class Pumps:
@@ -95,6 +96,7 @@ def _apply(fault: _Fault, series: Floats, load: Floats) -> slice:
     during, noise = slice(first, end), _NOISES[fault.channel]
     if first == end:
         return during
+    starts_here = fault.first_step >= 0
     match name:
         case "spike":
             series[during] += 2 * fault.size * noise
@@ -105,9 +107,9 @@ def _apply(fault: _Fault, series: Floats, load: Floats) -> slice:
                 1.5 * fault.size * noise * (np.arange(first, end) - fault.first_step + 1) / length
             )
         case "stuck":
-            fault.held = series[first] if fault.held is None else fault.held
+            fault.held = float(series[first]) if starts_here else fault.held
             series[during] = fault.held
         case _:  # a value that is usual for this channel, but at another load
-            fault.held = -np.sign(load[first]) if fault.held is None else fault.held
+            fault.held = -float(np.sign(load[first])) if starts_here else fault.held
             series[during] += _GAINS[fault.channel] * (fault.held - load[during])
     return during

@@ -1,0 +1,207 @@
+import gzip
+import json
+import random
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from stream_detector.errors import UserError
+from stream_detector.events import csv_rows, json_file, limits
+from stream_detector.events.decoder import Decoder
+from stream_detector.events.files import json_lines
+from stream_detector.events.records import Records
+from stream_detector.events.schema import Schema
+from stream_detector.events.source import open_source
+from tests.events.reading import outcomes, read, sample
+
+FIELDS = {"at": "time", "shop id": "category", "amount": "number"}
+CLEAN = "at,shop id,amount\n2027-01-02 10:00:00,3527213246127876953,1234.5\n2027-01-31 22:30:00,007,-2\n"
+ROWS = [
+    (datetime(2027, 1, 2, 10, tzinfo=UTC).timestamp() * 1e6, "3527213246127876953", 1234.5),
+    (datetime(2027, 1, 31, 22, 30, tzinfo=UTC).timestamp() * 1e6, "007", -2),
+]
+EVENTS = [
+    {"at": "2027-01-02T10:00:00Z", "shop id": 3527213246127876953, "amount": 1234.5},
+    {"at": "2027-01-31T22:30:00Z", "shop id": "007", "amount": -2},
+]
+
+
+def dated(first, second):
+    return CLEAN.replace("2027-01-02 10:00:00", first).replace("2027-01-31 22:30:00", second)
+
+
+SAVED = {
+    "clean.csv": CLEAN,
+    "bom and crlf.CSV": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r").rstrip(),
+    "tabs.txt": CLEAN.replace(",", "\t"),
+    "spaced.csv": CLEAN.replace(",", ", "),
+    "decimal comma.csv": CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
+    "groups.csv": CLEAN.replace("1234.5", '"1,234.5"'),
+    "header.csv": CLEAN.replace("at,shop id,amount", "AT ,Shop_ID, Amount"),
+    "title.csv": "Payments, January\n\n" + CLEAN,
+    "padded title.csv": "Payments,,\nExported,2027-02-01,\n,,\n" + CLEAN,
+    "sep line.csv": "sep=;\n" + CLEAN.replace(",", ";"),
+    "blank rows.csv": CLEAN.replace("5\n", "5\n\n  \n") + ",,\n\n",
+    "bare separators.csv": CLEAN + ",,\n",
+    "trailing separator.csv": CLEAN.replace("\n", ",\n"),
+    "index.csv": "," + CLEAN.replace("\n2", "\n0,2"),
+    "day first.csv": dated("02/01/2027 10:00", "31/01/2027 22:30"),
+    "month first.csv": dated("1/2/27 10:00 AM", "1/31/27 10:30 PM"),
+    "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, EVENTS)),
+    "indented.json": "\n".join(json.dumps(event, indent=2) for event in EVENTS),
+    "array.json": json.dumps(EVENTS, indent=1),
+    "no extension [1]": "\n".join(map(json.dumps, EVENTS)),
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="events.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+def replayed(path, fields):
+    decoder = Decoder(Schema(fields=fields))
+    return outcomes(*(decoder.decode(Records.of(values)) for _, values in json_lines(path)))
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_reads_and_replays_as_the_clean_one_does(name, save):
+    path = save(SAVED[name], name)
+    assert read(path, FIELDS) == ROWS
+    assert replayed(path, FIELDS) == ROWS
+    assert read(save(gzip.compress(path.read_bytes()), name + ".gz"), FIELDS) == ROWS
+
+
+def test_parquet_tables_and_dicts_read_alike(tmp_path):
+    frame = pl.DataFrame(
+        {
+            "at": [datetime(2027, 1, 2, tzinfo=UTC)] * 3,
+            "card": [{"id": 3527213246127876953}, None, {"id": 1}],
+            "x": pl.Series([0.1, None, float("nan")], dtype=pl.Float32),
+        }
+    ).with_columns(pl.col("at").dt.convert_time_zone("Asia/Tokyo"))
+    fields = {"at": "time", "card.id": "category", "x": "number"}
+    frame.write_parquet(path := tmp_path / "events [1].parquet")
+    at = frame["at"].dt.epoch()[0]
+    wanted = [(at, "3527213246127876953", frame["x"][0]), (at, None, None), "invalid_number"]
+    assert read(path, fields) == read(frame, fields) == read(frame.to_dicts(), fields) == wanted
+    assert replayed(path, fields) == wanted
+
+
+def test_broken_rows_are_rejected_in_place(save):
+    rows = [b"1,a", b"2", b"3,b,c", b'4,"open', b"5,d", b'6,"two\nlines"', b"7,\xff", b'8,5" pipe', b"9,e,"]
+    path = save(b"x,c\n" + b"\n".join([*rows, b"0," + b"z" * limits.RECORD_BYTES, b"10,f"]))
+    fields = {"x": "number", "c": "category"}
+    found = read(path, fields)
+    assert found == [
+        (1, "a"), "ragged_row", "ragged_row", "broken_row", (5, "d"), (6, "two\nlines"), "not_utf8",
+        (8, '5" pipe'), (9, "e"), "too_large", (10, "f"),
+    ]  # fmt: skip
+    assert [row if isinstance(row, tuple) else None for row in replayed(path, fields)] == [
+        row if isinstance(row, tuple) else None for row in found
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_chunks_end_changes_nothing(seed, save, monkeypatch):
+    draw = random.Random(seed)
+    odd = [
+        "1",
+        "1,a,b",
+        "1,a,",
+        "",
+        ",",
+        " ,a",
+        '2,"a\nb"',
+        '3,"a""b"',
+        '4,"a',
+        'x,a"',
+        "5, a",
+        "\ufeff6,a",
+        "#7,a",
+    ]
+    rows = [draw.choice(odd) if at > 5 and draw.random() < 0.2 else f"{at},a" for at in range(300)]
+    table = save("x,c\n" + "\n".join(rows))
+    lines = save(
+        "\n".join(draw.choice(['{"x": 1}', "", "{", '{"x": 22}\r', " "]) for _ in rows), "events.jsonl"
+    )
+    fields = {"x": "number", "c": "category"}
+    whole = read([table, lines], fields)
+    monkeypatch.setattr(csv_rows, "CHUNK_CHARACTERS", 30)
+    monkeypatch.setattr(json_file, "CHUNK_BYTES", 30)
+    assert read([table, lines], fields) == whole
+
+
+def test_a_late_row_settles_the_date_order(save, monkeypatch):
+    monkeypatch.setattr(csv_rows, "CHUNK_CHARACTERS", 50)
+    path = save("at,x\n" + "02/01/2027 10:00,1\n" * 20 + "31/01/2027 10:00,1\n")
+    assert read(path, {"at": "time"})[0] == ROWS[0][:1]
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "flag", "settings", "value"),
+    [
+        (
+            "at,x\n02/01/2027 10:00,1\n",
+            {"at": "time"},
+            "--date-order",
+            {"date_order": "day-first"},
+            ROWS[0][0],
+        ),
+        ("x;y\n1,234;1\n", {"x": "number"}, "--decimal", {"decimal": "comma"}, 1.234),
+        ("x;y\n1,234;1\n", {"x": "number"}, "--decimal", {"decimal": "point"}, 1234),
+        ("x,y\n1,2\n".encode("utf-16"), {"x": "number"}, "--encoding", {"encoding": "utf-16"}, 1),
+        ("é,y\n1,2\n".encode("cp1252"), {"é": "number"}, "--encoding", {"encoding": "cp1252"}, 1),
+    ],
+)
+def test_an_ambiguous_file_names_the_setting_that_settles_it(content, fields, flag, settings, value, save):
+    with pytest.raises(UserError, match=flag):
+        read(save(content), fields)
+    assert read(save(content), fields, **settings) == [(value,)]
+
+
+def test_doubt_about_an_unused_column_stops_nothing(save):
+    assert read(save("at,x\n02/01/2027,1\n"), {"x": "number"}) == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (CLEAN.replace("amount", "amuont"), "a.csv", "no column 'amount'; rename 'amuont'"),
+        ("", "a.csv", "is empty"),
+        ("1.5,2\n3,1\n", "a.csv", "no header"),
+        ("a,a\n1,2\n", "a.csv", "more than one column named 'a'"),
+        (gzip.compress(CLEAN.encode())[:-12], "a.csv.gz", "cut off"),
+        ("PAR1", "a.parquet", "not Parquet"),
+        (b"PK\x03\x04", "a.xlsx", "workbook"),
+        ('[{"a": 1},', "a.json", "one event a line"),
+    ],
+)
+def test_an_unusable_file_says_why(content, name, message, save):
+    with pytest.raises(UserError, match=message):
+        read(save(content, name), FIELDS)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"nowhere\.csv does not exist"):
+        open_source(tmp_path / "nowhere.csv")
+
+
+def test_several_files_are_one_stream(save):
+    paths = [save(SAVED[name], name) for name in ("clean.csv", "header.csv", "lines.jsonl")]
+    assert [at for events in open_source(paths).events(Schema(fields=FIELDS)) for at in events.offsets] == [
+        *range(6)
+    ]
+    assert sample(paths).columns == list(FIELDS)
+
+
+@pytest.mark.parametrize("name", ["clean.csv", "lines.jsonl"])
+def test_replay_keys_are_the_named_fields(name, save):
+    [(keys, _)] = json_lines(save(SAVED[name], name), None, ["shop id", "amount"])
+    assert [keys[0], keys[1]] == [b"3527213246127876953|1234.5", b"007|-2"]
