@@ -83,7 +83,7 @@ def smd(folder: Path) -> Iterator[Case]:
         for line in (place / "causes.txt").read_text().split():
             rows, metrics = line.split(":")
             first, last = map(int, rows.split("-"))
-            causes |= dict.fromkeys(range(first - 1, last), {f"m{metric}" for metric in metrics.split(",")})
+            causes |= {row: {f"m{at}" for at in metrics.split(",")} for row in range(first - 1, last)}
         yield Case(place.name, history, [events], _true(events["label"]), {"kind": "sensors"}, causes=causes)
 
 

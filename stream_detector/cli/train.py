@@ -42,9 +42,7 @@ def _print_fields(model: Model) -> None:
 def _print_fit(summary: Summary) -> None:
     model = summary.model
     widths = "-".join(map(str, model.scorer.autoencoder.network.widths))
-    print(
-        f"\nLearned from {model.training.rows:,} events, with {model.calibration.rows:,} held out to calibrate."
-    )
+    print(f"\nLearned from {model.training.rows:,} events, {model.calibration.rows:,} of them held out.")
     print(f"The network's widths are {widths}.")
     for reason, rows in summary.left_out.items():
         print(f"Left out {rows:,} {reason}.")
@@ -61,8 +59,8 @@ def _print_fit(summary: Summary) -> None:
 
 def _print_comparison(change: Comparison) -> None:
     print(
-        f"\nOf the same {change.events:,} events, the previous model {change.previous} flags"
-        f" {change.flagged_before:,}, the new one {change.flagged_now:,}, and both {change.flagged_by_both:,}."
+        f"\nOf the same {change.events:,} events, the old model {change.previous} flags"
+        f" {change.flagged_before:,}, the new one {change.flagged_now:,}, both {change.flagged_by_both:,}."
     )
     for verb, fields in (("added", change.fields_added), ("removed", change.fields_removed)):
         if fields:

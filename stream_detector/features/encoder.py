@@ -26,7 +26,7 @@ class Encoded(NamedTuple):
     """A column per category."""
 
     def take(self, rows: Array) -> "Encoded":
-        return self._make(part[rows] for part in self)
+        return Encoded._make(part[rows] for part in self)
 
 
 class Encoder(Stored):

@@ -51,7 +51,7 @@ class EntityTable:
         self._resize(self.size)
 
     def visit(self, entities: Hashes) -> Iterator[tuple[slice, Integers]]:
-        """Yield runs of rows with their slots. Finish with one run before the next, which may reuse its slots.
+        """Yield runs of rows with their slots. Finish each run before the next, which may reuse them.
 
         There is one run unless the table is full and nearly as small as the batch.
         """

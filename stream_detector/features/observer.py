@@ -37,7 +37,7 @@ class Observed(NamedTuple):
     """A column per watched field."""
 
     def take(self, rows: Array) -> "Observed":
-        return self._make(part[rows] for part in self)
+        return Observed._make(part[rows] for part in self)
 
     @classmethod
     def concatenate(cls, runs: Sequence["Observed"]) -> "Observed":
