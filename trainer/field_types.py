@@ -168,13 +168,12 @@ def _spread_as_codes(values: Floats) -> bool:
     """Too long to be measured, or of one width, scattered over it, and in no order."""
     if np.median(np.abs(values)) > 2**53:
         return True
-    low, high = values.min(), values.max()
-    if (
-        len(values) < 5 * _ENOUGH_ROWS
-        or low < 1000
-        or low == high
-        or len(str(int(low))) != len(str(int(high)))
-    ):
+    width = int(np.log10(max(float(np.median(values)), 1)))
+    usual = values[(values >= 10.0**width) & (values < 10.0 ** (width + 1))]
+    if len(usual) < 5 * _ENOUGH_ROWS or width < 3 or len(usual) < 0.97 * len(values):
+        return False
+    values, low, high = usual, usual.min(), usual.max()
+    if low == high:
         return False
     distinct, counts = np.unique(values, return_counts=True)
     if low >= 1e11 and len(distinct) == len(values) and high > 2 * low:
@@ -183,7 +182,7 @@ def _spread_as_codes(values: Floats) -> bool:
     repeated = len(distinct) >= 5 and np.mean(counts == 1) < 0.5 and len(distinct) < len(values) / 10
     scattered = len(distinct) < (high - low) / 20 and np.std(gaps) > 0.8 * np.mean(gaps)
     off_grid = np.mean(np.abs(gaps / gaps.min() - np.rint(gaps / gaps.min())) > 0.1) > 0.3 or gaps.min() <= 2
-    smooth = np.abs(np.diff(values)).mean() < 0.3 * values.std()
+    smooth = np.mean(np.diff(values) ** 2) < 0.2 * values.var()
     return bool(repeated and scattered and off_grid and not smooth)
 
 

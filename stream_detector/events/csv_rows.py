@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from stream_detector.errors import UserError
@@ -65,21 +66,31 @@ def _whole_lines(stream: IO[str]) -> Iterator[str]:
 
 def _regular(text: str, layout: Layout) -> Chunk | None:
     """Polars is ten times faster than the csv module, but pads short rows and cannot name broken ones."""
-    rows = text.count("\n")
-    if '"' in text or text.count(layout.separator) != rows * (len(layout.names) - 1):
-        return None
-    if not all(layout.names) or layout.separator + " " in text or text.startswith("\ufeff"):
+    if not all(layout.names) or text.startswith("\ufeff") or _has_long_line(text):
         return None
     with suppress(pl.exceptions.PolarsError, UnicodeError):
         data = text.encode()
-        schema = dict.fromkeys(layout.names, pl.String)
-        frame = pl.read_csv(
-            data, has_header=False, separator=layout.separator, schema=schema, quote_char=None
-        )
-        blank = frame.to_series().str.strip_chars().fill_null("") == ""
-        if frame.height == rows and not _has_long_line(text):
-            return Chunk(_without_blanks(frame) if blank.any() else frame)
+        rows = data.count(b"\n")
+        if _separators(data, layout.separator) == rows * (len(layout.names) - 1):
+            schema = dict.fromkeys(layout.names, pl.String)
+            frame = pl.read_csv(data, has_header=False, separator=layout.separator, schema=schema)
+            blank = frame.to_series().str.strip_chars().fill_null("") == ""
+            if frame.height == rows:
+                return Chunk(_without_blanks(frame) if blank.any() else frame)
     return None
+
+
+def _separators(data: bytes, separator: str) -> int | None:
+    """How many are outside quotes, or None unless all quotes wrap whole cells on one line."""
+    if b'"' not in data:
+        return data.count(separator.encode())
+    ends = rf"\x{ord(separator):02x}\n"
+    well_quoted = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{ends}]*)[{ends}])*\z'
+    if not pl.Series([data]).cast(pl.String).str.contains(well_quoted).item():
+        return None
+    codes = np.frombuffer(data, np.uint8)
+    quoted = np.bitwise_xor.accumulate(codes == ord('"'))
+    return int(np.count_nonzero((codes == ord(separator)) & ~quoted))
 
 
 def _has_long_line(text: str) -> bool:

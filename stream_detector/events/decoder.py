@@ -50,7 +50,7 @@ class Decoder:
 
     def warm_up(self) -> None:
         """Load the compiled code, which the first poll would otherwise wait for."""
-        self._reader.read(RecordParser({}, None).parse(Packed.of([b"{}"])))
+        Decoder(Schema(fields={"at": FieldType.TIME})).decode(Records.of(Packed.of([b'{"at": ""}'])))
 
 
 def own_fields(records: Records, fields: Collection[str]) -> pl.DataFrame:

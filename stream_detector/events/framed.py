@@ -27,7 +27,7 @@ _INVALID = Rejection("invalid_avro", "the record does not fit the schema that it
 
 @dataclass(frozen=True)
 class _Avro:
-    schema: Any
+    read: Callable[[io.BytesIO], Any]
     renamed: dict[str, str]
     """Fields that the model knows by one of their aliases."""
 
@@ -80,15 +80,14 @@ class FramedParser:
         fields = schema.get("fields", []) if isinstance(schema, dict) else []
         unknown = [field for field in fields if field["name"] not in self._wanted]
         aliases = [(field["name"], alias) for field in unknown for alias in field.get("aliases", [])]
-        return _Avro(parsed, {name: alias for name, alias in aliases if alias in self._wanted})
+        renamed = {name: alias for name, alias in aliases if alias in self._wanted}
+        return _Avro(lambda stream: fastavro.schemaless_reader(stream, parsed, None), renamed)
 
 
 def _read_avro(body: bytes, reader: _Avro) -> Event | Rejection:
-    from fastavro import schemaless_reader
-
     stream = io.BytesIO(body)
     try:
-        event = msgspec.to_builtins(schemaless_reader(stream, reader.schema, None))
+        event = msgspec.to_builtins(reader.read(stream))
     except RecursionError:
         return TOO_DEEP
     except Exception:  # fastavro lets out whatever the damaged bytes lead to

@@ -12,6 +12,7 @@ from stream_detector.arrays import Array, Bytes, Integers
 from stream_detector.events import limits, walk
 from stream_detector.events.batch import Rejection
 from stream_detector.events.coerce import Block, assemble, convert
+from stream_detector.events.instants import OTHER_SHAPE, instants
 from stream_detector.events.names import fold, loose_names
 from stream_detector.events.schema import DTYPES, FieldType, Schema
 from stream_detector.events.values import nulls
@@ -24,7 +25,7 @@ _FOLDING = np.array([ord(fold(chr(byte)) or "\0") for byte in range(256)], np.ui
 
 @dataclass(frozen=True)
 class Objects:
-    """Events as one MessagePack array of maps with text keys, of JSON's types. A rejected one is empty."""
+    """Events as one MessagePack array32 of maps with text keys, of JSON's types. A rejected one is empty."""
 
     packed: bytes
     count: int
@@ -60,7 +61,7 @@ class ColumnReader:
             first += len(fields)
         columns, rejected = assemble(blocks, self._schema, objects.count)
         for row in np.flatnonzero(verdicts > walk.UNKNOWN_FIELD).tolist():
-            rejected[row] = TOO_DEEP if verdicts[row] == walk.TOO_DEEP else _TOO_MANY
+            rejected[row] = TOO_DEEP if verdicts[row] & walk.TOO_DEEP else _TOO_MANY
         return columns, rejected | objects.rejected
 
 
@@ -144,7 +145,12 @@ class _Cells:
         parts = []
         unreadable: list[Integers] = [np.flatnonzero(self.kinds == walk.NESTED)]
         for kind, positions in self._by_kind():
-            if kind != walk.NESTED:
+            if kind == walk.TEXT and field_type is FieldType.TIME:
+                micros = instants(self.data, self.values[positions], schema.time_zone == "UTC")
+                if (usual := micros != OTHER_SHAPE).any():
+                    parts.append((positions[usual], pl.Series(micros[usual])))
+                    positions = positions[~usual]
+            if kind != walk.NESTED and len(positions):
                 typed, lost = convert(self._series(kind, positions), field_type, schema.time_zone)
                 parts.append((positions, typed))
                 unreadable.append(positions[lost])

@@ -31,7 +31,7 @@ _DICTS_A_BATCH = 10_000
 @runtime_checkable
 class Source(Protocol):
     def frames(self) -> Iterator[pl.DataFrame]:
-        """Raw columns in one or more bounded batches. Columns and their types may differ from one to the next."""
+        """Raw columns in one or more bounded batches, whose columns and types may differ."""
 
     def events(self, schema: Schema) -> Iterator[Events]:
         """Every row, in order. Raises `UserError` if a table lacks a column that is not optional."""

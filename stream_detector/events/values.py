@@ -44,7 +44,7 @@ def unread(raw: pl.Series, typed: pl.Series) -> Integers:
 
 def numbers(values: pl.Series) -> pl.Series:
     if values.dtype == pl.String:
-        values = in_stages(values, _plain_numbers, _amounts, _written_numbers)
+        values = in_stages(values, _plain_numbers, _other_numbers)
     elif not values.dtype.is_numeric():
         return nulls(len(values), pl.Float64())
     values = values.cast(pl.Float64)
@@ -90,14 +90,18 @@ def _plain_numbers(text: pl.Series) -> pl.Series:
     return text.cast(pl.Float64, strict=False)
 
 
+def _other_numbers(text: pl.Series) -> pl.Series:
+    if not text.str.contains(r"\d").any():
+        return nulls(len(text), pl.Float64())
+    return in_stages(text, _amounts, _written_numbers)
+
+
 def _amounts(text: pl.Series) -> pl.Series:
     return _plain_numbers(text.str.strip_chars(" \t$€£¥%"))
 
 
 def _written_numbers(text: pl.Series) -> pl.Series:
     """Accountants' signs, digit groups and decimal commas. `1,234` could be two numbers, so it is none."""
-    if not text.str.contains(r"\d").any():
-        return nulls(len(text), pl.Float64())
     bare = (
         text.str.normalize("NFKC")
         .str.replace_all(r"(\d)[ '\u2019](\d{3})", "$1$2")

@@ -13,15 +13,15 @@ from stream_detector.compiled import compiled
 
 ABSENT, NULL, FLOAT, INTEGER, UNSIGNED, BOOLEAN, TEXT, NESTED = range(8)
 """What a cell holds. TEXT is a start and a length, 32 bits each."""
-FINE, UNKNOWN_FIELD, TOO_MANY_FIELDS, TOO_DEEP = range(4)
-"""What the walk has to say of a row."""
+UNKNOWN_FIELD, TOO_MANY_FIELDS, TOO_DEEP = 1, 2, 4
+"""The bits of a row's verdict."""
 AS_BYTES, AS_TEXT = 0xC6, 0xDB
 
 SEED = 0xCBF29CE484222325
 PRIME = 0x100000001B3
 _OBJECT, _ARRAY = 8, 9
 _EXACT = np.uint64(2**64 - 1)
-_DOT = ord(".")
+_DOT, _PRIME = np.uint64(ord(".")), np.uint64(PRIME)
 
 
 def _meaning(tag: int) -> tuple[int, int, int]:
@@ -104,71 +104,59 @@ def walk(
             place = (place + np.uint64(1)) & mask
         return slots[table, place]
 
-    def hashed(table: int, path: np.uint64, start: int, size: int) -> np.uint64:
+    def hashed(exact: np.uint64, folded: np.uint64, start: int, size: int) -> tuple[np.uint64, np.uint64]:
         for at in range(start, start + size):
-            letter = folding[byte(at)] if table else byte(at)
-            if letter or not table:
-                path = (path ^ np.uint64(letter)) * np.uint64(PRIME)
-        return path
+            letter = byte(at)
+            exact = (exact ^ np.uint64(letter)) * _PRIME
+            folded = (folded ^ np.uint64(folding[letter])) * _PRIME if folding[letter] else folded
+        return exact, folded
 
     verdicts = np.zeros(kinds.shape[1], np.uint8)
     floats = cells.view(np.float64)
     claims = np.zeros(kinds.shape[0], np.uint64)
     outer_left = np.zeros(nesting, np.int64)
-    paths = np.full((nesting, 2), SEED, np.uint64)
-    at = token(0)[2]
+    paths = np.zeros(2 * nesting, np.uint64)
+    paths[0] = paths[1] = np.uint64(SEED)
+    at = 5
     for row in range(kinds.shape[1]):
         _, left, at = token(at)
-        depth, fields = 0, left
+        depth, named_depth, fields = 0, 0, left  # below `named_depth` is the inside of a list
         while left or depth:
             if not left:
                 depth -= 1
-                left = outer_left[depth]
+                left, named_depth = outer_left[depth], min(named_depth, depth)
                 continue
             left -= 1
-            _, size, key = token(at)
+            named = depth == named_depth
+            _, size, key = token(at) if named else (TEXT, 0, at)
             kind, value, at = token(key + size)
-            exact = hashed(0, paths[depth, 0], key, size)
-            slot, claim = find(0, exact), _EXACT
-            if slot < 0:
-                slot, claim = find(1, hashed(1, paths[depth, 1], key, size)), exact
-            if slot < 0:
-                verdicts[row] = max(verdicts[row], FINE if kind == _OBJECT else UNKNOWN_FIELD)
-            elif claim >= claims[slot] or kinds[slot, row] == ABSENT:  # key order must not decide
-                claims[slot] = claim
-                if slot < number_slots and INTEGER <= kind <= UNSIGNED:
-                    kinds[slot, row] = FLOAT
-                    floats[slot, row] = float(value) if kind == INTEGER else float(np.uint64(value))
-                else:
-                    kinds[slot, row] = min(kind, NESTED)
-                    cells[slot, row] = at << 32 | value if kind == TEXT else value
+            exact, folded = hashed(paths[2 * named_depth], paths[2 * named_depth + 1], key, size)
+            if named:
+                slot, claim = find(0, exact), _EXACT
+                if slot < 0:
+                    slot, claim = find(1, folded), exact
+                if slot < 0:
+                    verdicts[row] |= 0 if kind == _OBJECT else UNKNOWN_FIELD
+                elif claim >= claims[slot] or kinds[slot, row] == ABSENT:  # key order must not decide
+                    claims[slot] = claim
+                    if slot < number_slots and INTEGER <= kind <= UNSIGNED:
+                        kinds[slot, row] = FLOAT
+                        floats[slot, row] = float(value) if kind == INTEGER else float(np.uint64(value))
+                    else:
+                        kinds[slot, row] = min(kind, NESTED)
+                        cells[slot, row] = at << 32 | value if kind == TEXT else value
             if kind == TEXT:
                 at += value
-            elif kind == _OBJECT and depth + 1 < nesting:
-                for table in range(2):
-                    path = hashed(table, paths[depth, table], key, size)
-                    paths[depth + 1, table] = (path ^ np.uint64(_DOT)) * np.uint64(PRIME)
-                outer_left[depth], left = left, value
-                depth, fields = depth + 1, fields + value
-            elif kind >= _OBJECT:  # a list, or an object too deep: pass over it, minding only its depth
-                level, inner = depth + 1, value * (2 if kind == _OBJECT else 1)
-                if level >= nesting:
-                    verdicts[row] = TOO_DEEP
-                while inner or level > depth + 1:
-                    if not inner:
-                        level -= 1
-                        inner = outer_left[level]
-                        continue
-                    kind, value, at = token(at)
-                    at += value if kind == TEXT else 0
-                    inner -= 1
-                    items = value * (2 if kind == _OBJECT else 1 if kind == _ARRAY else 0)
-                    if kind >= _OBJECT and level + 1 < nesting:
-                        outer_left[level], inner = inner, items
-                        level += 1
-                    elif kind >= _OBJECT:
-                        verdicts[row] = TOO_DEEP
-                        inner += items
-        if fields > most_fields:
-            verdicts[row] = max(verdicts[row], TOO_MANY_FIELDS)
+            elif kind >= _OBJECT:
+                items = 2 * value if kind == _OBJECT else value
+                verdicts[row] |= TOO_DEEP if depth + 1 >= nesting else 0
+                if depth == nesting:
+                    left += items
+                    continue
+                outer_left[depth], left = left, items
+                depth += 1
+                if named and kind == _OBJECT and depth < nesting:
+                    named_depth, left, fields = depth, value, fields + value
+                    paths[2 * depth], paths[2 * depth + 1] = (exact ^ _DOT) * _PRIME, (folded ^ _DOT) * _PRIME
+        verdicts[row] |= TOO_MANY_FIELDS if fields > most_fields else 0
     return verdicts

@@ -2,12 +2,13 @@
 
 import json
 import random
+from functools import cache
 
 import numba
 import polars as pl
 import pytest
 
-from stream_detector.events import walk
+from stream_detector.events import objects, walk
 from stream_detector.events.coerce import coerce
 from stream_detector.events.decoder import Decoder
 from stream_detector.events.schema import Schema
@@ -72,11 +73,16 @@ def read_alone(event):
     return rejected[0].reason if rejected else columns.row(0)
 
 
+@cache
+def checked(function):
+    return numba.njit(function, boundscheck=True)
+
+
 @pytest.fixture(params=["compiled", "bounds checked"])
 def loops(request, monkeypatch):
     if request.param == "bounds checked":
-        for name in ("walk", "gather"):
-            monkeypatch.setattr(walk, name, numba.njit(getattr(walk, name).py_func, boundscheck=True))
+        for module, name in ((walk, "walk"), (walk, "gather"), (objects, "instants")):
+            monkeypatch.setattr(module, name, checked(getattr(module, name).py_func))
 
 
 def test_events_decode_as_each_would_alone():
@@ -98,3 +104,20 @@ def test_neither_batches_nor_damaged_neighbours_change_a_row(loops):
         decoder = Decoder(SCHEMA)
         batches = [decoder.decode(records(*values[at : at + size])) for at in range(0, count, size)]
         assert outcomes(*batches) == together[:count]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
+def test_times_in_json_read_as_they_do_in_a_table(zone, loops):
+    draw = random.Random(2)
+    texts = []
+    for _ in range(5000):
+        year, month, day, hour, minute, second = map(draw.randrange, (260, 14, 33, 25, 61, 61))
+        text = f"{1960 + year}-{month:02}-{day:02}{draw.choice('T ')}{hour:02}:{minute:02}:{second:02}"
+        text += draw.choice(["", ".", ".5", ".123", ".123456789", ".1234567891"])
+        text += draw.choice(["", "Z", "+05:30", "-11:00", "+24:00", "+01:60"])
+        texts.append(damaged(draw, text.encode()).decode(errors="ignore") if draw.random() < 0.3 else text)
+    schema = Schema(fields={"t": "time"}, time_zone=zone)
+    events = Decoder(schema).decode(records(*({"t": text} for text in texts)))
+    columns, rejected = coerce(pl.DataFrame({"t": texts}), schema)
+    assert events.columns.rows() == columns.rows() and events.rejected == rejected
+    assert 1000 < len(rejected) < 4000

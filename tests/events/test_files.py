@@ -36,6 +36,7 @@ SAVED = {
     "bom and crlf.CSV": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr.csv": CLEAN.replace("\n", "\r").rstrip(),
     "tabs.txt": CLEAN.replace(",", "\t"),
+    "quoted.csv": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "spaced.csv": CLEAN.replace(",", ", "),
     "decimal comma.csv": CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
     "groups.csv": CLEAN.replace("1234.5", '"1,234.5"'),
@@ -125,6 +126,9 @@ def test_where_chunks_end_changes_nothing(seed, save, monkeypatch):
         "5, a",
         "\ufeff6,a",
         "#7,a",
+        '"8","a,b"',
+        '"",""',
+        '9, "a"',
     ]
     rows = [draw.choice(odd) if at > 5 and draw.random() < 0.2 else f"{at},a" for at in range(300)]
     table = save("x,c\n" + "\n".join(rows))
