@@ -39,7 +39,7 @@ def _moment(value: object) -> str:
     return str(value)
 
 
-def _topic_name(name: str) -> str:
+def topic_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
         raise ValueError("Kafka allows up to 249 letters, digits, dots, underscores and hyphens")
     return name
@@ -62,7 +62,7 @@ def _url(url: str) -> str:
 
 
 Moment: TypeAlias = Annotated[str, BeforeValidator(_moment)]
-TopicName: TypeAlias = Annotated[str, AfterValidator(_topic_name)]
+TopicName: TypeAlias = Annotated[str, AfterValidator(topic_name)]
 Url: TypeAlias = Annotated[str, AfterValidator(_url)]
 
 

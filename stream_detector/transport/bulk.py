@@ -1,0 +1,46 @@
+"""Writing columns of records to a topic, with no Python object per record."""
+
+import time
+
+import numpy as np
+
+from stream_detector.arrays import Integers
+from stream_detector.packed import NULL, Packed
+from stream_detector.transport.packing import key_hashes, pack, sizes
+from stream_detector.transport.producer import Producer
+from stream_detector.transport.topics import Topic
+from stream_detector.transport.walk import HEADER_BYTES
+
+BATCH_BYTES = 512 << 10
+_NO_HEADERS = Packed.of([b"\0"])
+
+
+class BulkWriter:
+    def __init__(self, producer: Producer, topic: Topic, max_bytes: int) -> None:
+        self._producer = producer
+        self._topic = topic
+        self._batch_bytes = min(BATCH_BYTES, max_bytes - HEADER_BYTES)
+        self.written = 0
+        producer.prepare(topic.name)
+
+    def write(
+        self, keys: Packed, values: Packed, timestamps: Integers | None = None, headers: Packed | None = None
+    ) -> None:
+        """Records with no key take the partitions in turn."""
+        count = len(values)
+        now = round(time.time() * 1000)
+        timestamps = np.full(count, now) if timestamps is None else np.where(timestamps < 0, now, timestamps)
+        headers = _NO_HEADERS.take(np.zeros(count, np.int64)) if headers is None else headers
+        turns = np.arange(self.written, self.written + count)
+        partitions = np.where(keys.lengths == NULL, turns, key_hashes(keys)) % self._topic.partitions
+        self.written += count
+        order = np.argsort(partitions, kind="stable")
+        partitions, totals = partitions[order], np.append(0, sizes(keys, values, headers)[order].cumsum())
+        start = 0
+        while start < count:
+            fitting = totals.searchsorted(totals[start] + self._batch_bytes, "right") - 1
+            stop = int(min(max(fitting, start + 1), partitions.searchsorted(partitions[start], "right")))
+            rows = order[start:stop]
+            batch = pack(keys.take(rows), values.take(rows), headers.take(rows), timestamps[rows])
+            self._producer.send_batch(self._topic.name, int(partitions[start]), batch)
+            start = stop

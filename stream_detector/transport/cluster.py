@@ -1,0 +1,161 @@
+"""The settings that every kafka-python client gets, and its failures in the user's terms."""
+
+import logging
+import ssl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from kafka import errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.sasl.oauth import AbstractTokenProvider
+from kafka.net.selector import NetworkSelector
+
+from stream_detector.errors import UserError
+from stream_detector.settings.kafka import ConnectionSettings
+from stream_detector.transport.credentials import BearerTokens, broker_tls, revealed
+from stream_detector.transport.receiving import Receiver
+from stream_detector.transport.waiting import Patience, UnavailableError, give_up_after, persist
+
+Result = TypeVar("Result")
+REQUEST_MS = 15_000
+OUTAGE_SECONDS = 30
+"""How long a command that should end by itself waits for a broker that went away."""
+
+_TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)
+
+# The library logs passwords and payloads, and not only at DEBUG.
+logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
+AbstractTokenProvider.register(BearerTokens)
+
+
+class Cluster:
+    def __init__(self, settings: ConnectionSettings, patience: Patience | None = None) -> None:
+        self.patience = patience or give_up_after(OUTAGE_SECONDS)
+        self._settings = settings
+        self._name = f"Kafka at {','.join(settings.brokers)}"
+        self._reached = False
+        self._last_failure: BaseException | None = None
+        self._options = {
+            "bootstrap_servers": settings.brokers,
+            "bootstrap_timeout_ms": settings.connect_timeout * 1000,
+            "client_id": "stream-detector",
+            "kafka_client": self._network,
+            "metadata_max_age_ms": 5000,  # how soon a new partition or a recreated topic is noticed
+            "reconnect_backoff_max_ms": 1000,
+            "request_timeout_ms": REQUEST_MS,
+            "security_protocol": settings.security_protocol,
+            "ssl_context": broker_tls(settings) if "SSL" in settings.security_protocol else None,
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": settings.sasl_username,
+            "sasl_plain_password": revealed(settings.sasl_password),
+            "sasl_oauth_token_provider": BearerTokens(settings),
+        }
+
+    def connect(self, client_class: Any, **options: Any) -> Any:
+        """The first client gets one try, since a wrong address is likelier than an outage."""
+
+        def attempt() -> Any:
+            try:
+                return client_class(**self._options, **options)
+            except (errors.KafkaError, OSError):
+                raise self._refusal(self._last_failure) or self.unavailable() from None
+
+        client = persist(attempt, self.patience) if self._reached else attempt()
+        self._reached = True
+        return client
+
+    def call(self, doing: str, attempt: Callable[[], Result]) -> Result:
+        """Retry for as long as patience lasts. `doing` completes "Kafka refused to ..."."""
+        return persist(self.translating(doing)(attempt), self.patience)
+
+    @contextmanager
+    def translating(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except errors.KafkaError as error:
+            raise self.explain(error, doing) from None
+
+    def explain(self, error: BaseException, doing: str) -> UserError:
+        """Only the error's name is shown, since its text can quote a record."""
+        name = type(error).__name__
+        if isinstance(error, errors.UnknownTopicOrPartitionError):
+            return UnavailableError("kafka", f"cannot {doing}, which no longer exists; create it again")
+        if isinstance(error, _TRANSIENT):
+            return self.unavailable(f"{name} while trying to {doing}")
+        if isinstance(error, errors.AuthorizationError):
+            return UserError(
+                f"not authorized to {doing} ({name}); docs/security.md lists the ACLs to request"
+            )
+        cure = "check the settings of the topic and the brokers"
+        return self._refusal(error) or UserError(f"{self._name} refused to {doing} ({name}); {cure}")
+
+    def unavailable(self, symptom: str = "no answer") -> UnavailableError:
+        failure = self._last_failure
+        message = str(self._refusal(failure) or "")
+        if not message and "disconnected" in str(failure) and not self._reached:
+            cure = "check --security-protocol, and --ssl-certificate if it wants one"
+            message = f"{self._name} closed the connection; {cure}"
+        cure = "check that the brokers are up" if self._reached else "check --brokers and --security-protocol"
+        return UnavailableError(
+            "kafka", message or f"cannot reach {self._name} ({failure or symptom}); {cure}"
+        )
+
+    def _refusal(self, failure: BaseException | None) -> UserError | None:
+        """A failure to connect that trying again will not cure."""
+        if isinstance(failure, UserError):
+            return failure
+        if isinstance(failure, OSError) and failure.filename:
+            return UserError(f"{failure.filename}: {failure.strerror}; check the path")
+        if isinstance(failure, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
+            mechanism = self._settings.sasl_mechanism
+            return UserError(f"{self._name} does not offer {mechanism} login; check --sasl-mechanism")
+        if isinstance(failure, errors.SaslAuthenticationFailedError):
+            secret = "--sasl-username and the password in STREAM_DETECTOR_SASL_PASSWORD"
+            secret = "the token" if self._settings.sasl_mechanism == "OAUTHBEARER" else secret
+            return UserError(f"{self._name} refused the login (authentication failed); check {secret}")
+        causes = (failure.__context__, *failure.args) if failure else ()
+        for cause in causes:
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                problem = f"has a certificate that is not trusted ({cause.verify_message})"
+                return UserError(f"{self._name} {problem}; check --ssl-ca and the host name")
+            if isinstance(cause, ssl.SSLError) and "ALERT" in (cause.reason or ""):
+                return UserError(f"{self._name} refused TLS ({cause.reason}); check --ssl-certificate")
+        return None
+
+    def _note(self, failure: BaseException | None) -> bool:
+        self._last_failure = failure
+        return self._refusal(failure) is not None
+
+    def _network(self, **options: Any) -> Any:
+        loop = NetworkSelector(**options)
+        return KafkaNetClient(loop, _Connections(loop, self._note, options))
+
+
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """The library retries a refused login until its time is up, and then reports only the timeout."""
+
+    def __init__(
+        self, loop: Any, note: Callable[[BaseException | None], bool], options: dict[str, Any]
+    ) -> None:
+        super().__init__(loop, **options)
+        self.cluster.config["allow_auto_create_topics"] = False  # the clients' own option never gets here
+        self._note = note
+
+    def bootstrap(self, timeout_ms: float, refresh: bool = True) -> None:
+        try:  # a TLS handshake has no deadline of its own
+            self.run(self.wait_for, self.bootstrap_async(timeout_ms, refresh), timeout_ms)
+        except BaseException:
+            self.close()
+            self._net.close()
+            raise
+        self.cluster._last_refresh_ms = 0  # or the first look at a topic waits out a backoff
+
+    async def _connect(self, node: Any, conn: Any, **options: Any) -> None:
+        await super()._connect(node, conn, **options)
+        if conn.connected:
+            Receiver(conn)
+        failure = conn.init_future.exception
+        if not self.closed and self._note(failure) and not self.bootstrapped:
+            self._auth_failures[node.node_id] = failure

@@ -1,0 +1,106 @@
+"""Columns of records to Kafka's batches, for copying whole files and topics."""
+
+import struct
+
+import numpy as np
+from crc32c import crc32c
+
+from stream_detector.arrays import Bytes, Integers
+from stream_detector.compiled import compiled
+from stream_detector.packed import Packed
+from stream_detector.transport.walk import HEADER_BYTES
+
+RECORD_OVERHEAD = 32
+"""More than a record's numbers can take."""
+_CHECKED = struct.Struct(">hiqqqhii")
+_UNCHECKED = struct.Struct(">qiibI")
+
+
+def sizes(keys: Packed, values: Packed, headers: Packed) -> Integers:
+    strings: Integers = keys.lengths.clip(min=0) + values.lengths.clip(min=0) + headers.lengths
+    return strings + RECORD_OVERHEAD
+
+
+def pack(keys: Packed, values: Packed, headers: Packed, timestamps: Integers) -> bytearray:
+    count, base = len(values), int(timestamps[0])
+    batch = bytearray(HEADER_BYTES + int(sizes(keys, values, headers).sum()))
+    strings = (*_plain(keys), *_plain(values), *_plain(headers))
+    end = _write_records(np.frombuffer(batch, np.uint8), timestamps - base, *strings)
+    del batch[end:]
+    _CHECKED.pack_into(batch, _UNCHECKED.size, 0, count - 1, base, int(timestamps.max()), -1, -1, -1, count)
+    _UNCHECKED.pack_into(batch, 0, 0, end - 12, -1, 2, crc32c(memoryview(batch)[_UNCHECKED.size :]))
+    return batch
+
+
+def key_hashes(keys: Packed) -> Integers:
+    """The hash by which Java's producer, and so most others, choose a key's partition."""
+    return _murmur2(*_plain(keys))
+
+
+def _plain(packed: Packed) -> tuple[Bytes, Integers]:
+    """One form for every caller, so that there is one compiled version."""
+    data = packed.data.view()
+    data.flags.writeable = False
+    return data, np.stack([packed.starts, packed.lengths]).astype(np.int64)
+
+
+@compiled
+def _put(out: Bytes, at: int, number: int) -> int:
+    bits = np.uint64((number << 1) ^ (number >> 63))
+    while bits >= np.uint64(0x80):
+        out[at], at, bits = bits | np.uint64(0x80), at + 1, bits >> np.uint64(7)
+    out[at] = bits
+    return at + 1
+
+
+@compiled
+def _copy(out: Bytes, at: int, data: Bytes, start: int, length: int) -> int:
+    source, target = data[start : start + max(length, 0)], out[at:]
+    for index in range(len(source)):
+        target[index] = source[index]
+    return at + len(source)
+
+
+@compiled
+def _write_records(
+    out: Bytes,
+    time_deltas: Integers,
+    keys: Bytes,
+    key_spans: Integers,
+    values: Bytes,
+    value_spans: Integers,
+    headers: Bytes,
+    header_spans: Integers,
+) -> int:
+    at, scratch = HEADER_BYTES, np.empty(RECORD_OVERHEAD, np.uint8)
+    for row in range(len(time_deltas)):
+        key_length, value_length, header_length = key_spans[1, row], value_spans[1, row], header_spans[1, row]
+        size = 1 + max(key_length, 0) + max(value_length, 0) + header_length
+        for number in (time_deltas[row], row, key_length, value_length):
+            size += _put(scratch, 0, number)
+        at = _put(out, _put(out, _put(out, at, size) + 1, time_deltas[row]), row)
+        at = _copy(out, _put(out, at, key_length), keys, key_spans[0, row], key_length)
+        at = _copy(out, _put(out, at, value_length), values, value_spans[0, row], value_length)
+        at = _copy(out, at, headers, header_spans[0, row], header_length)
+    return at
+
+
+@compiled
+def _murmur2(data: Bytes, spans: Integers) -> Integers:
+    multiplier, mask = 0x5BD1E995, 0xFFFFFFFF
+    hashes = np.empty(spans.shape[1], np.int64)
+    for row in range(len(hashes)):
+        start, length = spans[0, row], max(spans[1, row], 0)
+        state = 0x9747B28C ^ length
+        for at in range(start, start + length, 4):
+            word, width = 0, min(4, start + length - at)
+            for index in range(width):
+                word |= int(data[at + index]) << 8 * index
+            if width == 4:
+                word = word * multiplier & mask
+                state = (state * multiplier ^ (word ^ word >> 24) * multiplier) & mask
+            else:
+                state = (state ^ word) * multiplier & mask
+        state = (state ^ state >> 13) * multiplier & mask
+        hashes[row] = (state ^ state >> 15) & 0x7FFFFFFF
+    return hashes

@@ -1,0 +1,128 @@
+"""One partition's part of a fetch response, unpacked a bounded piece at a time."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from crc32c import crc32c
+
+from stream_detector.arrays import Flags, Integers
+from stream_detector.transport import walk
+from stream_detector.transport.batch import Batch
+from stream_detector.transport.codecs import OversizedError, expand
+from stream_detector.transport.walk import ATTRIBUTES, BASE_OFFSET, BODY, COUNT, END, NEXT_OFFSET
+
+PIECE_RECORDS = 8192
+PIECE_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Oversized:
+    """A producer's batch that expands past the limit. None of its records is read."""
+
+    partition: int
+    offset: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Piece:
+    partition: int
+    batch: Batch
+    oversized: list[Oversized]
+    next_offset: int
+    leader_epoch: int
+    last: bool
+
+
+def unpack(
+    data: bytes, partition: int, first_offset: int, aborted: Iterable[tuple[int, int]]
+) -> Iterator[Piece]:
+    """The committed records from `first_offset` on. Raises ValueError for damaged data.
+
+    `aborted` has the first offset and the producer of each aborted transaction.
+    """
+    index: Integers = np.empty((len(data) // walk.HEADER_BYTES, COUNT + 1), np.int64)
+    index = index[: walk.index_batches(np.frombuffer(data, np.uint8), index)]
+    if data and not len(index):
+        raise ValueError("a batch is damaged, or in a format from before Kafka 0.11")
+    wanted = _committed(index, sorted(aborted, reverse=True))
+    totals, done = index[:, COUNT].cumsum(), 0
+    while done < len(index):
+        stop = int(totals.searchsorted(totals[done] - index[done, COUNT] + PIECE_RECORDS)) + 1
+        chosen, bodies = index[done:stop][wanted[done:stop]], data
+        oversized: list[Oversized] = []
+        if (chosen[:, ATTRIBUTES] & walk.CODEC).any():
+            bodies, expanded, oversized = _expanded(data, chosen, partition)
+            if len(expanded) < len(chosen):
+                stop = done + int(np.flatnonzero(wanted[done:stop])[len(expanded)])
+            chosen = expanded
+        _check(data, index[done:stop])
+        final, done = index[done:stop][-1].tolist(), stop
+        batch = _records(bodies, chosen, partition, first_offset)
+        yield Piece(
+            partition,
+            batch,
+            oversized,
+            max(first_offset, final[NEXT_OFFSET]),
+            final[walk.EPOCH],
+            done >= len(index),
+        )
+
+
+def _committed(index: Integers, aborted: list[tuple[int, int]]) -> Flags:
+    """Which batches hold records for consumers. A producer's next control batch ends its transaction."""
+    wanted: Flags = index[:, ATTRIBUTES] & walk.CONTROL == 0
+    aborting = set()
+    for batch in np.flatnonzero(index[:, ATTRIBUTES] & walk.TRANSACTIONAL) if aborted else ():
+        while aborted and aborted[-1][0] < index[batch, NEXT_OFFSET]:
+            aborting.add(aborted.pop()[1])
+        producer = index[batch, walk.PRODUCER]
+        if not wanted[batch]:
+            aborting.discard(producer)
+        wanted[batch] &= producer not in aborting
+    return wanted
+
+
+def _check(data: bytes, index: Integers) -> None:
+    starts = index[:, BODY] - (walk.HEADER_BYTES - walk.CHECKED_FROM)
+    # Nested maps run no bytecode per batch, which counts when each holds one record.
+    spans = map(memoryview(data).__getitem__, map(slice, starts.tolist(), index[:, END].tolist()))
+    if list(map(crc32c, spans)) != index[:, walk.CHECKSUM].tolist():
+        raise ValueError("a batch fails its checksum")
+
+
+def _expanded(data: bytes, index: Integers, partition: int) -> tuple[bytes, Integers, list[Oversized]]:
+    """The bodies of as many leading batches as fit in a piece, and their entries, pointed at those bytes."""
+    view, size = memoryview(data), 0
+    bodies: list[bytes | memoryview] = []
+    oversized = []
+    for start, end, attributes in index[:, [BODY, END, ATTRIBUTES]].tolist():
+        try:
+            codec = attributes & walk.CODEC
+            bodies.append(expand(codec, view[start:end]) if codec else view[start:end])
+        except OversizedError:
+            entry = index[len(bodies)]
+            oversized.append(
+                Oversized(partition, int(entry[BASE_OFFSET]), data[start - walk.HEADER_BYTES : end])
+            )
+            entry[COUNT], size = 0, PIECE_BYTES
+            bodies.append(b"")
+        if (size := size + len(bodies[-1])) >= PIECE_BYTES:
+            break
+    index = index[: len(bodies)]
+    bounds = [0, *itertools.accumulate(map(len, bodies))]
+    index[:, BODY], index[:, END] = bounds[:-1], bounds[1:]
+    return b"".join(bodies), index, oversized
+
+
+def _records(bodies: bytes, index: Integers, partition: int, first_offset: int) -> Batch:
+    data = np.frombuffer(bodies, np.uint8)
+    room = min(int(index[:, COUNT].sum()), len(data) // walk.SMALLEST_RECORD)
+    table = np.empty((walk.COLUMNS, room), np.int64)
+    count = walk.walk_records(data, index, first_offset, table)
+    if count < 0:
+        raise ValueError("a batch holds a malformed record")
+    table[walk.PARTITION] = partition
+    return Batch(data, table[:, :count])

@@ -1,0 +1,42 @@
+"""What happens when Kafka or the registry is away: the transport retries, and its caller decides how long."""
+
+import time
+from collections.abc import Callable
+from typing import Literal, TypeAlias, TypeVar
+
+from stream_detector.errors import UserError
+
+Result = TypeVar("Result")
+Cause: TypeAlias = Literal["kafka", "rebalancing", "publishing", "registry"]
+RETRY_SECONDS = 0.25
+
+
+class UnavailableError(UserError):
+    """A failure that may pass by itself."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+Patience: TypeAlias = Callable[[UnavailableError, float], None]
+"""Told of a failure and the seconds it has lasted, several times a second. It raises to give up."""
+
+
+def give_up_after(seconds: float) -> Patience:
+    def patience(problem: UnavailableError, waited: float) -> None:
+        if waited > seconds:
+            raise problem
+
+    return patience
+
+
+def persist(attempt: Callable[[], Result], patience: Patience) -> Result:
+    started = time.monotonic()
+    while True:
+        tried = time.monotonic()
+        try:
+            return attempt()
+        except UnavailableError as problem:
+            patience(problem, time.monotonic() - started)
+        time.sleep(max(0, tried + RETRY_SECONDS - time.monotonic()))
