@@ -1,10 +1,57 @@
 """The events that a command's argument names."""
 
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
-from stream_detector.cli.settings import Settings
-from stream_detector.events.source import Source, open_source
+from stream_detector.cli.settings import Settings, required
+from stream_detector.errors import UserError
+from stream_detector.events.records import Records
+from stream_detector.events.source import RecordSource, Source, chain, open_source
+from stream_detector.settings.kafka import topic_name
+
+TOPIC_PREFIX = "kafka:"
 
 
 def open_events(names: list[str], settings: Settings) -> Source:
-    return open_source([Path(name) for name in names], settings)
+    """Files, and `kafka:TOPIC` between --since and --until."""
+    if (settings.since or settings.until) and not any(name.startswith(TOPIC_PREFIX) for name in names):
+        raise UserError("--since and --until apply only to kafka:TOPIC; leave them out for a file")
+    return chain(
+        [
+            _open_topic(name.removeprefix(TOPIC_PREFIX), settings)
+            if name.startswith(TOPIC_PREFIX)
+            else open_source(Path(name), settings)
+            for name in names
+        ]
+    )
+
+
+def _open_topic(name: str, settings: Settings) -> Source:
+    """The offsets are fixed now, so that every pass reads the same records."""
+    from stream_detector.service.records import records_of  # reading a file should not load the Kafka client
+    from stream_detector.transport.cluster import Cluster
+    from stream_detector.transport.ranges import RangeReader
+    from stream_detector.transport.registry import Registry
+    from stream_detector.transport.topics import Topics
+
+    required(settings.brokers, "brokers")
+    try:
+        topic_name(name)
+    except ValueError as error:
+        raise UserError(f"{name!r} is not a topic's name; {error}") from None
+    cluster = Cluster(settings)
+    with closing(Topics(cluster)) as topics:
+        partitions = range(topics.existing(name).partitions)
+        starts = topics.starts(name, partitions, settings.since or "earliest")
+        ends = topics.starts(name, partitions, settings.until or "latest")
+    ranges = {partition: range(starts[partition], ends[partition]) for partition in partitions}
+    if not any(ranges.values()):
+        cure = "widen --since and --until" if settings.since or settings.until else "check its name"
+        raise UserError(f"topic {name} has no records to read; {cure}")
+
+    def read() -> Iterator[Records]:
+        with closing(RangeReader(cluster, name)) as reader:
+            yield from filter(None, map(records_of, reader.interleaved(ranges)))
+
+    return RecordSource(read, Registry(settings, cluster.patience) if settings.schema_registry else None)

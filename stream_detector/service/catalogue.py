@@ -10,7 +10,7 @@ ALERT_FIELDS = 50
 """The fields that get their own series in `alert_fields_total`."""
 OTHER_FIELDS = "(other)"
 
-STALL_CAUSES = ("kafka", "publishing", "registry")
+STALL_CAUSES = ("kafka", "rebalancing", "publishing", "registry")
 RESET_REASONS = ("offsets_reset", "expired", "truncated", "topic_recreated", "damaged")
 
 
@@ -98,7 +98,9 @@ TOMBSTONES = _counter("tombstones", "Records with no value, which are skipped.")
 TRUNCATED = _counter("truncations", "Times an alert or a dead letter was cut to fit its topic.", "output")
 SKIPPED = _counter("skipped_records", "Records that retention deleted before they were scored.")
 READY = _gauge("ready", "1 while /readyz answers 200.")
-STALLED = _gauge("stalled", "1 while the service waits for Kafka, for a write or for the registry.", "cause")
+STALLED = _gauge(
+    "stalled", "1 while the service waits for Kafka, its group, a write or the registry.", "cause"
+)
 LAST_PROGRESS = _gauge(
     "last_progress_timestamp_seconds", "When the service last scored events, or found that none were waiting."
 )

@@ -1,0 +1,55 @@
+"""`rekey`: copy a topic into one keyed by the entity."""
+
+from contextlib import ExitStack, closing, suppress
+
+from stream_detector.cli.settings import Settings, required
+from stream_detector.errors import UserError
+from stream_detector.service import logs
+from stream_detector.service.metrics import Metrics
+from stream_detector.service.progress import Progress
+from stream_detector.service.rekeying import Keying, Rekeyer
+from stream_detector.service.status import Status
+from stream_detector.service.stopping import Interrupted, Stop
+from stream_detector.transport.bulk import BulkWriter
+from stream_detector.transport.cluster import Cluster
+from stream_detector.transport.member import Member
+from stream_detector.transport.producer import Producer
+from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.registry import Registry
+from stream_detector.transport.topics import Topics
+
+
+def main(settings: Settings) -> None:
+    required(settings.brokers, "brokers")
+    fields, name = required(settings.entity, "entity"), settings.to or f"{settings.topic}-by-entity"
+    if name == settings.topic:
+        raise UserError("a topic cannot be copied into itself; choose another --to")
+    logs.configure(settings.log_level)
+    status = Status(Metrics(), Stop(), waits_for_ever=not settings.until_caught_up)
+    cluster = Cluster(settings, status.patience)
+    with ExitStack() as stack, suppress(Interrupted):
+        topics = stack.enter_context(closing(Topics(cluster)))
+        source = topics.existing(settings.topic)
+        # The copy takes records as large as the source does, and keeps their timestamps.
+        config = {
+            "max.message.bytes": str(topics.max_bytes(source.name)),
+            "message.timestamp.type": "CreateTime",
+        }
+        target = topics.ensure(name, settings.partitions or source.partitions, config)
+        producer = stack.enter_context(closing(Producer(cluster)))
+        group = f"{settings.group}-rekey-{name}"
+        member = stack.enter_context(closing(Member(cluster, source.name, group, settings)))
+        rekeyer = Rekeyer(
+            settings,
+            topics,
+            member,
+            backlog=stack.enter_context(closing(RangeReader(cluster, source.name))),
+            progress=Progress(member, producer),
+            keying=Keying(fields, Registry(settings, status.patience) if settings.schema_registry else None),
+            writer=BulkWriter(producer, target, topics.max_bytes(name)),
+        )
+        with suppress(Interrupted):
+            rekeyer.run(status)
+        status.finishing = True
+        rekeyer.progress.commit()
+        logs.info("stopped", copied=rekeyer.writer.written, to=name)

@@ -1,0 +1,73 @@
+"""`replay`: a file's events, or stdin's, to a topic."""
+
+import itertools
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import TypeAlias
+
+from stream_detector.cli.settings import Settings, required
+from stream_detector.errors import UserError
+from stream_detector.events.files import json_lines
+from stream_detector.events.records import Records
+from stream_detector.packed import Packed
+from stream_detector.service.rekeying import Keying
+from stream_detector.service.stopping import Stop
+from stream_detector.transport.bulk import BulkWriter
+from stream_detector.transport.cluster import Cluster
+from stream_detector.transport.lines import LineReader
+from stream_detector.transport.producer import Producer
+from stream_detector.transport.topics import Topics
+
+KeysAndValues: TypeAlias = tuple[Packed, Packed]
+PACE_SECONDS = 0.005
+LONGEST_LINE = 16 << 20
+
+
+def main(settings: Settings, file: str) -> None:
+    required(settings.brokers, "brokers")
+    batches = _from_stdin(settings) if file == "-" else _from_file(file, settings)
+    first = list(itertools.islice(batches, 1))  # a mistake in the input should not leave a new topic behind
+    cluster = Cluster(settings)
+    with closing(Topics(cluster)) as topics:
+        topic = topics.ensure(settings.topic, settings.partitions)
+        max_bytes = topics.max_bytes(topic.name)
+    batches, stop = itertools.chain(first, batches), Stop()
+    with closing(Producer(cluster)) as producer:
+        writer = BulkWriter(producer, topic, max_bytes)
+        for keys, values in _paced(batches, settings.rate) if settings.rate else batches:
+            writer.write(keys, values)
+            producer.check_delay()
+            if stop.requested:
+                break
+        producer.flush()
+    print(f"Sent {writer.written:,} events to {topic.name}.", file=sys.stderr)
+
+
+def _from_file(file: str, settings: Settings) -> Iterator[KeysAndValues]:
+    keying = Keying(settings.key)
+    return ((keying.checked(keys), values) for keys, values in json_lines(file, settings, settings.key))
+
+
+def _from_stdin(settings: Settings) -> Iterator[KeysAndValues]:
+    """Yields several times a second, even if empty."""
+    keying, lines = Keying(settings.key), LineReader(sys.stdin.fileno(), LONGEST_LINE)
+    while not lines.ended:
+        values = lines.read()
+        if values.lengths.max(initial=0) > LONGEST_LINE:
+            raise UserError(f"a line is longer than {LONGEST_LINE >> 20} MiB; send one event a line")
+        yield keying.keys(Records.of(values)) if len(values) else values, values
+
+
+def _paced(batches: Iterable[KeysAndValues], rate: float) -> Iterator[KeysAndValues]:
+    step, due = max(1, round(rate * PACE_SECONDS)), time.monotonic()
+    for keys, values in batches:
+        for first in range(0, max(len(values), 1), step):
+            while (wait := due - time.monotonic()) > 0.25:
+                time.sleep(0.25)
+                yield keys.take(slice(0)), values.take(slice(0))  # so that a stop is noticed
+            time.sleep(max(wait, 0))
+            rows = slice(first, first + step)
+            yield keys.take(rows), values.take(rows)
+            due = max(due, time.monotonic() - 1) + len(values.take(rows)) / rate  # no flood after a stall

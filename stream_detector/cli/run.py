@@ -1,0 +1,68 @@
+"""`run`: the service."""
+
+import gc
+import os
+import sys
+from contextlib import ExitStack, suppress
+
+from stream_detector.cli.settings import Settings, required
+from stream_detector.errors import UserError
+from stream_detector.service import logs
+from stream_detector.service.stopping import Interrupted, Stop
+
+THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def main(settings: Settings) -> None:
+    required(settings.model, "model")
+    if not settings.input:
+        required(settings.brokers, "brokers")
+    logs.configure(settings.log_level)
+    stop = Stop()
+    for variable in THREAD_VARIABLES:  # on batches this small, thread pools cost more CPU than they save time
+        os.environ.setdefault(variable, "1")
+    gc.disable()
+    with ExitStack() as stack, suppress(Interrupted):
+        _serve(settings, stop, stack)
+    logs.info("stopped")
+
+
+def _serve(settings: Settings, stop: Stop, stack: ExitStack) -> None:
+    """Imports come late, since numpy and polars read the thread variables as they load."""
+    from stream_detector.service.loop import Feed, serve
+    from stream_detector.service.metrics import Metrics
+    from stream_detector.service.models import Models
+    from stream_detector.service.reporting import Reporter
+    from stream_detector.service.server import MetricsServer
+    from stream_detector.service.status import Status
+
+    metrics = Metrics()
+    reporter = Reporter(metrics, settings.name_entities)
+    status = Status(metrics, stop, waits_for_ever=not settings.until_caught_up)
+    try:
+        url = MetricsServer(settings.metrics_host, settings.metrics_port, metrics, status).url
+    except UserError as error:
+        if not settings.input or "metrics_port" in settings.model_fields_set:
+            raise
+        url = f"off: {error}"  # a pipeline that never asked for metrics should not fail over them
+    models = Models(required(settings.model, "model"), settings, metrics)
+    feed: Feed
+    if settings.input:
+        from stream_detector.cli.sources import open_events
+        from stream_detector.service.line_feeds import FileFeed, PipeFeed
+
+        if settings.input == "-":
+            feed = PipeFeed(sys.stdin.fileno(), models, settings.group)
+        else:
+            feed = FileFeed(open_events([settings.input], settings), models, settings.group)
+    else:
+        from stream_detector.service.clients import Clients
+        from stream_detector.service.kafka_feed import KafkaFeed
+
+        feed = KafkaFeed(
+            Clients(settings, settings, status.patience, stack), settings, models, metrics, status
+        )
+    gc.freeze()  # what is loaded by now stays, so collections need not walk it
+    gc.enable()
+    logs.info("started", model=models.current.id, metrics=url)
+    serve(feed, reporter, status)

@@ -1,0 +1,38 @@
+"""The connections and topics that the service works with."""
+
+from contextlib import ExitStack, closing
+
+from stream_detector.errors import UserError
+from stream_detector.settings.kafka import ConnectionSettings
+from stream_detector.settings.service import ServiceSettings
+from stream_detector.transport.checkpoints import CheckpointStore
+from stream_detector.transport.cluster import Cluster
+from stream_detector.transport.member import Member
+from stream_detector.transport.producer import Producer
+from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.registry import Registry
+from stream_detector.transport.topics import Topics
+from stream_detector.transport.waiting import Patience
+
+
+class Clients:
+    def __init__(
+        self, connection: ConnectionSettings, settings: ServiceSettings, patience: Patience, stack: ExitStack
+    ) -> None:
+        """Everything opened is closed by `stack`."""
+        outputs = [settings.alerts_topic, settings.dead_letter_topic]
+        checkpoints = settings.checkpoint_topic or f"{settings.group}-checkpoints"
+        if len({settings.topic, *outputs, checkpoints}) < 4:
+            raise UserError("events, alerts, dead letters and checkpoints share a topic; give each its own")
+        cluster = Cluster(connection, patience)
+        self.schemas = Registry(connection, patience) if connection.schema_registry else None
+        self.topics = stack.enter_context(closing(Topics(cluster)))
+        self.topic = self.topics.existing(settings.topic)
+        self.producer = stack.enter_context(closing(Producer(cluster)))
+        for name in outputs:
+            self.topics.ensure(name)
+        store = CheckpointStore(cluster, self.topics, self.producer, self.topic, settings.group, checkpoints)
+        self.checkpoints = stack.enter_context(closing(store))
+        self.producer.prepare(*outputs, checkpoints)
+        self.history = stack.enter_context(closing(RangeReader(cluster, settings.topic, skip_oversized=True)))
+        self.member = stack.enter_context(closing(Member(cluster, settings.topic, settings.group, settings)))

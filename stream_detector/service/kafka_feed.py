@@ -1,0 +1,222 @@
+"""The service's side of Kafka: one member of a consumer group."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from stream_detector.detection.alert import Alert
+from stream_detector.detection.detector import Detector
+from stream_detector.detection.verdicts import Verdicts
+from stream_detector.events.batch import Events, Rejection
+from stream_detector.events.decoder import Decoder
+from stream_detector.service import catalogue, logs
+from stream_detector.service.clients import Clients
+from stream_detector.service.metrics import Metrics
+from stream_detector.service.models import Models
+from stream_detector.service.outputs import Outputs
+from stream_detector.service.progress import Progress
+from stream_detector.service.records import records_of
+from stream_detector.service.spread import refuse_spread
+from stream_detector.service.starts import Start, find_starts
+from stream_detector.service.state import State
+from stream_detector.service.status import Status
+from stream_detector.settings.service import ServiceSettings
+from stream_detector.transport.batch import EMPTY
+from stream_detector.transport.codecs import BATCH_BYTES
+from stream_detector.transport.reader import Polled, PositionLostError
+
+OVERSIZED = Rejection("too_large", f"a compressed batch of records that expands past {BATCH_BYTES >> 20} MiB")
+SPREAD_CHECKS = (30, 300, 3_000, 30_000)
+"""A topic that is empty at start shows how it is keyed only later: after this many records."""
+RECONNECT_SECONDS = 10
+"""After an outage, producers get this long to come back before their sensors count as silent."""
+REPORT_SECONDS = 0.2
+REJECTION_LOG_SECONDS = 10
+
+
+class KafkaFeed:
+    def __init__(
+        self, clients: Clients, settings: ServiceSettings, models: Models, metrics: Metrics, status: Status
+    ) -> None:
+        self._clients, self._settings, self._models = clients, settings, models
+        self._metrics, self._status = metrics, status
+        self._member = clients.member
+        self._member.on_commit_failure = lambda: metrics.add(catalogue.COMMIT_FAILURES)
+        self._outputs = Outputs(settings, metrics)
+        self._progress = Progress(clients.member, clients.producer)
+        self._state = self._new_state()
+        self._decoder = Decoder(self.detector.schema, clients.schemas)
+        self._decoder.warm_up()
+        self._polled, self._records = Polled(EMPTY, [], {}), records_of(EMPTY)
+        self._goals: dict[int, int] = {}
+        self._records_read = 0
+        self._report_due = self._rejection_log_due = 0.0
+        self.serving = False
+        self._refuse_spread()
+
+    @property
+    def detector(self) -> Detector:
+        return self._state.detector
+
+    @property
+    def finished(self) -> bool:
+        reached = (offset >= self._goals[key] for key, offset in self._progress.positions.items())
+        return self._settings.until_caught_up and self.serving and all(reached)
+
+    def read(self) -> Events | None:
+        if self._member.must_join() or not self.serving or self._topic_was_replaced():
+            self._join()
+            return None
+        try:
+            self._polled = self._member.poll()
+        except PositionLostError as loss:
+            self._recover(loss.divergences)
+            return None
+        self._member.check_contact(self._progress.positions)
+        if self._topic_was_replaced():
+            return None
+        self._records = records_of(self._polled.batch)
+        if not len(self._records):
+            self._advance()
+            return None
+        before, self._records_read = self._records_read, self._records_read + len(self._records)
+        if any(before < count <= self._records_read for count in SPREAD_CHECKS):
+            self._refuse_spread()
+        return self._decoder.decode(self._records)
+
+    def publish(self, alerts: Sequence[Alert]) -> None:
+        for alert in alerts:
+            self._clients.producer.send(self._outputs.alert(alert))
+            if alert.kind == "silence":
+                self._state.touched.add(alert.source.partition)
+
+    def complete(self, verdicts: Verdicts) -> None:
+        records = self._records
+        for row, why in sorted(verdicts.events.rejected.items()):
+            place = int(records.partitions[row]), int(records.offsets[row])
+            self._reject(records.keys[row], records.values[row], why, *place)
+        if verdicts.flags:
+            stamps = records.timestamps[verdicts.flagged]
+            self._metrics.observe(
+                catalogue.ALERT_DELAY, (time.time() - stamps[stamps >= 0] / 1000).clip(min=0)
+            )
+        self._advance()
+
+    def caught_up(self) -> Mapping[int, float]:
+        if self._settings.until_caught_up or self._status.seconds_since_stall() < RECONNECT_SECONDS:
+            return {}
+        ends = ((key, offset, self._member.end(key)) for key, offset in self._progress.positions.items())
+        return {key: end.time for key, offset, end in ends if end and offset >= end.offset}
+
+    def reload(self) -> None:
+        """A barrier: no event is scored by the new model until a checkpoint made with it is committed."""
+        if model := self._models.newer():
+            self.detector.switch(model)
+            self._decoder = Decoder(model.schema, self._clients.schemas)
+            self._state.checkpoint(self._state.pointers)
+
+    def commit(self) -> None:
+        self._progress.commit_soon()
+        if time.monotonic() >= self._report_due:
+            if not self._member.must_join():
+                self._state.checkpoint_if_due(self._settings.checkpoint_interval)
+            self._report(self._progress.positions)
+
+    def finish(self, between_batches: bool) -> None:
+        if not self.serving:
+            return  # a join committed what it could before it began, and the partitions may have moved since
+        committed = self._progress.commit()
+        if committed and between_batches:
+            committed = self._state.checkpoint(self._state.changed()) and self._progress.commit()
+        if not committed:
+            logs.warning("the group moved on before the last commit, so some alerts may be published again")
+
+    def _advance(self) -> None:
+        for batch in self._polled.oversized:
+            self._reject(None, batch.data, OVERSIZED, batch.partition, batch.offset)
+            self._metrics.add(catalogue.DEAD_LETTERS, 1, OVERSIZED.reason)
+        self._metrics.add(catalogue.TOMBSTONES, len(self._polled.batch) - len(self._records))
+        self._progress.positions |= self._polled.positions
+
+    def _reject(
+        self, key: bytes | None, value: bytes | None, why: Rejection, partition: int, offset: int
+    ) -> None:
+        self._clients.producer.send(self._outputs.dead_letter(key, value, why, partition, offset))
+        if time.monotonic() >= self._rejection_log_due:
+            self._rejection_log_due = time.monotonic() + REJECTION_LOG_SECONDS
+            logs.warning(
+                "dead letter", reason=why.reason, detail=why.detail, partition=partition, offset=offset
+            )
+
+    def _join(self) -> None:
+        clients, positions = self._clients, self._progress.positions
+        # 1. Hand back what is done, so that the next owner repeats no alert.
+        self._progress.commit()
+        self.serving = False
+        self._status.turned(serving=False)
+        self._report({})
+        owned = self._member.join()
+        self._metrics.add(catalogue.REBALANCES)
+        # 2. Keep the state of the partitions that nobody else has touched.
+        former, clients.topic = clients.topic, clients.topics.wait_for(clients.topic.name)
+        if clients.topic.id != former.id:
+            self._state.forget(positions)
+            self._state, self._goals = self._new_state(), {}
+        commits = self._member.committed(range(clients.topic.partitions))
+        held = {key for key in owned if self._state.still_holds(key, commits.get(key))}
+        self._state.forget(positions.keys() - held)
+        # 3. Restore the rest. Their last owner may already have seen a newer model.
+        self.reload()
+        if held - positions.keys():
+            return
+        gained = [partition for partition in owned if partition not in held]
+        self._goals |= clients.topics.ends(clients.topic.name, gained)
+        self._take_over(find_starts(clients, gained, commits, self._settings.beginning))
+        if fresh := [partition for partition in gained if partition not in commits]:
+            offsets = {partition: positions.get(partition) for partition in fresh}
+            logs.info("the group has no offsets here yet", start=self._settings.beginning, offsets=offsets)
+        if self.serving:
+            logs.info("ready", topic=clients.topic.name, partitions=owned, model=self.detector.model.id)
+
+    def _recover(self, divergences: Mapping[int, int | None]) -> None:
+        """The log no longer has the records at these partitions' positions."""
+        clients, positions, starts = self._clients, self._progress.positions, {}
+        if clients.topics.wait_for(clients.topic.name).id != clients.topic.id:
+            self.serving = False
+            return
+        for partition, beginning in clients.topics.beginnings(clients.topic.name, divergences).items():
+            skipped = max(0, beginning - positions[partition])
+            offset = max(beginning, divergences[partition] or 0)
+            starts[partition] = Start(offset, reset="expired" if skipped else "truncated", skipped=skipped)
+        self._state.forget(starts)
+        self._goals |= clients.topics.ends(clients.topic.name, starts)
+        self._take_over(starts)
+
+    def _take_over(self, starts: Mapping[int, Start]) -> None:
+        self.serving = self._state.take_over(starts)
+        if self.serving:
+            self._member.seek(self._progress.positions)
+            self._report(self._progress.positions)
+
+    def _topic_was_replaced(self) -> bool:
+        return self._member.topic_id() not in ("", self._clients.topic.id)
+
+    def _new_state(self) -> State:
+        group, stop = self._settings.group, self._status.stop
+        return State(self._clients, self._progress, self._models, group, self._metrics, stop)
+
+    def _refuse_spread(self) -> None:
+        clients = self._clients
+        with suppress(PositionLostError):
+            refuse_spread(
+                self.detector.model.roles, clients.topic, clients.topics, clients.history, clients.schemas
+            )
+
+    def _report(self, positions: Mapping[int, int]) -> None:
+        self._report_due = time.monotonic() + REPORT_SECONDS
+        ends = {key: end.offset if (end := self._member.end(key)) else self._goals[key] for key in positions}
+        self._metrics.replace(
+            catalogue.LAG, {(key,): max(0, ends[key] - positions[key]) for key in positions}
+        )
+        self._metrics.set(catalogue.PARTITIONS, len(positions))
+        self._state.report()

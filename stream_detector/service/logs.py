@@ -1,0 +1,37 @@
+"""One JSON object a line, on stderr. Nothing that is logged holds a secret or an event's values."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+_logger = logging.getLogger("stream_detector")
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        entry = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+        return json.dumps(entry | getattr(record, "details", {}), default=str)
+
+
+def configure(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonLines())
+    _logger.handlers, _logger.propagate = [handler], False
+    _logger.setLevel(level.upper())
+
+
+def debug(message: str, **details: object) -> None:
+    _logger.debug(message, extra={"details": details})
+
+
+def info(message: str, **details: object) -> None:
+    _logger.info(message, extra={"details": details})
+
+
+def warning(message: str, **details: object) -> None:
+    _logger.warning(message, extra={"details": details})
+
+
+def error(message: str, **details: object) -> None:
+    _logger.error(message, extra={"details": details})

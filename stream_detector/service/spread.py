@@ -1,0 +1,84 @@
+"""Refusing a topic that spreads an entity's events over partitions, so that no state sees them all."""
+
+import shlex
+
+import polars as pl
+
+from stream_detector.errors import UserError
+from stream_detector.events.decoder import Decoder, UnreadableFormat, own_fields
+from stream_detector.events.framed import Schemas
+from stream_detector.events.records import KEY
+from stream_detector.events.schema import FieldType, Schema
+from stream_detector.service.records import records_of
+from stream_detector.settings.training import Roles
+from stream_detector.transport.batch import Batch
+from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.topics import Topic, Topics
+
+SAMPLE_RECORDS = 20_000
+SAMPLE_BYTES = 32 << 20
+SPREAD_SHARE = 0.2
+"""Of the events whose entity is in the sample more than once."""
+FEWEST_EVENTS = 6
+
+
+def refuse_spread(
+    roles: Roles, topic: Topic, topics: Topics, reader: RangeReader, schemas: Schemas | None
+) -> None:
+    """Judges the latest records by where they are, so any key and any partitioner that works is accepted."""
+    if roles.kind == "records" or not roles.entity or topic.partitions == 1:
+        return
+    records = records_of(_latest(topic, topics, reader))
+    schema = Schema(fields=dict.fromkeys(roles.entity, FieldType.CATEGORY))
+    try:
+        events = Decoder(schema, schemas).decode(records)
+    except UnreadableFormat:
+        return  # reported when scoring gets to them
+    sample = pl.DataFrame(
+        {
+            "entity": events.columns.to_struct(),
+            "key": own_fields(records, [KEY])[KEY],
+            "partition": records.partitions,
+            "time": records.timestamps,
+        }
+    )
+    named = events.columns.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    spread, repeated = _count(
+        sample.filter(named.scatter(list(events.rejected), False) if events.rejected else named)
+    )
+    if spread >= FEWEST_EVENTS and spread > SPREAD_SHARE * repeated:
+        flags = " ".join(f"--entity {shlex.quote(field)}" for field in roles.entity)
+        raise UserError(
+            f"topic {topic.name} is not keyed by {' and '.join(roles.entity)}, so each one's events are"
+            f" spread over partitions; run `stream-detector rekey --topic {topic.name} {flags}`"
+            f" and read --topic {topic.name}-by-entity"
+        )
+
+
+def _latest(topic: Topic, topics: Topics, reader: RangeReader) -> Batch:
+    partitions = range(topic.partitions)
+    beginnings, ends = topics.beginnings(topic.name, partitions), topics.ends(topic.name, partitions)
+    batches = []
+    for partition, end in ends.items():
+        size, start = 0, max(beginnings[partition], end - SAMPLE_RECORDS // topic.partitions)
+        for batch in reader.read(partition, range(start, end)):
+            batches.append(batch)
+            if (size := size + len(batch.data)) > SAMPLE_BYTES // topic.partitions:
+                break
+    return Batch.joined(batches)
+
+
+def _count(sample: pl.DataFrame) -> tuple[int, int]:
+    """The events of spread entities, and of all that repeat.
+
+    An entity that keeps one key and seldom moves has only met a topic that was given more partitions.
+    """
+    moves = (pl.col("partition").diff() != 0).sum()
+    one_key = (pl.col("key").n_unique() == 1) & pl.col("key").is_not_null().all()
+    entities = (
+        sample.sort("time", maintain_order=True)
+        .group_by("entity")
+        .agg(events=pl.len(), spread=(moves > 2) | ((moves > 0) & ~one_key))
+        .filter(pl.col("events") > 1)
+    )
+    return int(entities.filter("spread")["events"].sum()), int(entities["events"].sum())

@@ -1,0 +1,166 @@
+"""Keeping a detector's state in step with the committed offsets: restore, replay and checkpoint."""
+
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from stream_detector.detection.checkpoint import UnusableCheckpoint, model_of
+from stream_detector.detection.detector import Detector
+from stream_detector.detection.stream import Stream
+from stream_detector.errors import UserError
+from stream_detector.events.decoder import Decoder, UnreadableFormat
+from stream_detector.service import catalogue, logs
+from stream_detector.service.clients import Clients
+from stream_detector.service.metrics import Metrics
+from stream_detector.service.models import Models
+from stream_detector.service.progress import Progress
+from stream_detector.service.records import records_of
+from stream_detector.service.starts import Start
+from stream_detector.service.stopping import Interrupted, Stop
+from stream_detector.transport.checkpoints import Pointer
+from stream_detector.transport.member import Commit
+from stream_detector.transport.reader import PositionLostError
+from stream_detector.transport.unpacking import PIECE_RECORDS
+
+CHECKPOINT_BYTES_PER_SECOND = 1 << 20
+
+
+class State:
+    """Each partition in `pointers` has the state of its checkpoint, plus its events up to its position."""
+
+    def __init__(
+        self, clients: Clients, progress: Progress, models: Models, group: str, metrics: Metrics, stop: Stop
+    ):
+        self._clients, self._progress, self._models = clients, progress, models
+        self._metrics, self._stop = metrics, stop
+        self._stream = Stream(group, clients.topic.name, clients.topic.id, clients.topic.partitions)
+        self.detector = models.detector(self._stream)
+        self.pointers: dict[int, Pointer] = {}
+        self.touched: set[int] = set()
+        """Partitions whose state has changed with no event, as by a silence."""
+
+    def still_holds(self, partition: int, commit: Commit | None) -> bool:
+        """Whether no other member has taken the partition further since this one had it."""
+        theirs = commit and Pointer.parse(commit.metadata)
+        mine = self.pointers.get(partition)
+        same = commit and theirs and mine and theirs.id == mine.id
+        return bool(commit and same and commit.offset <= self._progress.positions[partition])
+
+    def forget(self, partitions: Collection[int]) -> None:
+        for partition in list(partitions):
+            self.detector.drop(partition)
+            self._progress.forget(partition)
+            self.pointers.pop(partition, None)
+
+    def take_over(self, starts: Mapping[int, Start]) -> bool:
+        """False if the group moved on meanwhile."""
+        unsaved = {}
+        for partition, start in starts.items():
+            reset, version = start.reset, None
+            try:
+                version = start.pointer and self._restore(partition, start.pointer, start.offset)
+            except (UnusableCheckpoint, PositionLostError) as error:
+                self.detector.drop(partition)
+                reset = "damaged" if isinstance(error, UnusableCheckpoint) else "expired"
+            if reset:
+                self._metrics.add(catalogue.STATE_RESETS, 1, reset)
+                self._metrics.add(catalogue.SKIPPED, start.skipped)
+                details = {"partition": partition, "offset": start.offset, "skipped_records": start.skipped}
+                logs.warning("starting again from the model's own state", reason=reset, **details)
+            if version and start.pointer:
+                self._adopt(partition, start.pointer)
+                self._progress.positions[partition] = start.offset
+            if version != self.detector.model.id:
+                unsaved[partition] = start.offset
+        return self._save(unsaved)
+
+    def checkpoint(self, partitions: Collection[int]) -> bool:
+        """False if the group moved on.
+
+        Those partitions are then forgotten, and restored if they come back.
+        """
+        return self._save({partition: self._progress.positions[partition] for partition in partitions})
+
+    def changed(self) -> list[int]:
+        positions = self._progress.positions
+        return [key for key, at in self.pointers.items() if positions[key] > at.offset or key in self.touched]
+
+    def checkpoint_if_due(self, interval: float) -> None:
+        """The oldest one only, which spreads the pauses."""
+        stored = sum(pointer.size for pointer in self.pointers.values())
+        made_before = time.time() - max(interval, stored / CHECKPOINT_BYTES_PER_SECOND)
+        oldest = min(self.changed(), key=lambda partition: self.pointers[partition].time, default=None)
+        if oldest is not None and self.pointers[oldest].time < made_before:
+            self.checkpoint([oldest])
+
+    def report(self) -> None:
+        changed, now, pointers = self.changed(), time.time(), self.pointers.items()
+        times = {key: pointer.time if key in changed else now for key, pointer in pointers}
+        self._metrics.replace(catalogue.CHECKPOINT_TIME, {(key,): made for key, made in times.items()})
+        self._metrics.replace(catalogue.CHECKPOINT_BYTES, {(key,): pointer.size for key, pointer in pointers})
+
+    def _save(self, offsets: Mapping[int, int]) -> bool:
+        if not offsets:
+            return True
+        started, store, progress = time.monotonic(), self._clients.checkpoints, self._progress
+        previous = {partition: self.pointers.get(partition) for partition in offsets}
+        # 1. Write the chunks. If the process dies here, they are orphans that a later sweep removes.
+        for partition, offset in offsets.items():
+            state = self.detector.checkpoint(partition)
+            self._adopt(
+                partition, store.write(self._clients.topic, partition, offset, state, previous[partition])
+            )
+            progress.positions[partition] = offset
+            self.touched.discard(partition)
+            self._clients.member.keep_alive()
+        # 2. Commit the pointers. The broker refuses this from a member that has been replaced.
+        if not progress.commit():
+            self.forget(offsets)
+            return False
+        # 3. Only now is nothing older needed.
+        for partition in offsets:
+            self._adopt(partition, store.sweep(partition, self.pointers[partition], previous[partition]))
+        pause = time.monotonic() - started
+        self._metrics.observe(catalogue.CHECKPOINT_PAUSE, np.array([pause]))
+        logs.debug("checkpointed", partitions=list(offsets), seconds=round(pause, 3))
+        return True
+
+    def _adopt(self, partition: int, pointer: Pointer) -> None:
+        self.pointers[partition] = pointer
+        self._progress.metadata[partition] = pointer.text()
+
+    def _restore(self, partition: int, pointer: Pointer, offset: int) -> str:
+        """Bring the state up to `offset`, and return the model version that made the checkpoint."""
+        started, state = time.monotonic(), self._clients.checkpoints.read(partition, pointer)
+        if state is None:
+            raise UnusableCheckpoint
+        version, replayer = model_of(state), self.detector
+        if version != self.detector.model.id and pointer.offset < offset:
+            try:
+                replayer = self._models.detector(self._stream, version)
+            except UserError as error:
+                logs.warning("replaying under the current model", partition=partition, problem=str(error))
+        replayer.restore(partition, state)
+        del state
+        self._replay(replayer, partition, range(pointer.offset, offset))
+        if replayer is not self.detector:
+            self.detector.restore(partition, replayer.checkpoint(partition))
+        seconds = round(time.monotonic() - started, 3)
+        logs.info(
+            "restored", partition=partition, offset=offset, replayed=offset - pointer.offset, seconds=seconds
+        )
+        return version
+
+    def _replay(self, detector: Detector, partition: int, offsets: range) -> None:
+        decoder = Decoder(detector.schema, self._clients.schemas)
+        for batch in self._clients.history.read(partition, offsets):
+            for first in range(0, len(batch), PIECE_RECORDS):
+                if self._stop.requested:
+                    raise Interrupted
+                records = records_of(batch.take(slice(first, first + PIECE_RECORDS)))
+                with suppress(UnreadableFormat):  # those were dead-lettered, and left no state
+                    detector.detect(decoder.decode(records))
+                self._metrics.add(catalogue.REPLAYED, len(records))
+                self._clients.member.keep_alive()
