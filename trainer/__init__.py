@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from trainer.codes import encode
     from trainer.evaluation import evaluate
+    from trainer.report.page import write_report
     from trainer.training import train
 
-__all__ = ["evaluate", "train"]
+__all__ = ["encode", "evaluate", "train", "write_report"]
 
-_MODULES = {"evaluate": "evaluation", "train": "training"}
+_MODULES = {"encode": "codes", "evaluate": "evaluation", "train": "training", "write_report": "report.page"}
 
 
 def __getattr__(name: str) -> Any:

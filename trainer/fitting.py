@@ -58,7 +58,8 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
     network, curve = fit_network(fitted, checked, options, options.seed, progress)
 
     progress("Calibrating", 0)
-    scorer = fit_scorer(_autoencoder(network, fitted, checked, options.seed), held_out)
+    prototypes = fit_prototypes(fitted, len(encoder.centres), options.seed)
+    scorer = fit_scorer(_autoencoder(network, prototypes, fitted, checked), held_out)
     calibration, held_out_scores = calibrate(scorer, held_out, len(encoder.centres))
     model = Model(
         roles=history.roles,
@@ -109,15 +110,13 @@ def _observer(history: History, recipe: Recipe) -> Observer:
     )
 
 
-def _autoencoder(network: Network, fitted: Floats, checked: Floats, seed: int) -> Autoencoder:
+def _autoencoder(network: Network, prototypes: Floats, fitted: Floats, checked: Floats) -> Autoencoder:
     """Whitening is learned on fitted rows, or held-out rows would score too low.
 
     Only its size comes from them.
     """
     identity = np.eye(fitted.shape[1], dtype=np.float32)
-    plain = Autoencoder(
-        network=network, prototypes=fit_prototypes(fitted, seed), whiteners=(identity, identity)
-    )
+    plain = Autoencoder(network=network, prototypes=prototypes, whiteners=(identity, identity))
     whiteners = []
     for own, unseen in zip(
         plain.residuals(_thinned(fitted)), plain.residuals(_thinned(checked)), strict=True

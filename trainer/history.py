@@ -31,7 +31,7 @@ def sample_runs(source: Source) -> pl.DataFrame:
         for run in frame.iter_slices(_RUN_ROWS):
             if seen % stride == 0:
                 runs.append(
-                    run if stride == 1 else pl.read_ipc(run.write_ipc(None))
+                    run if stride == 1 else pl.read_ipc(run.write_ipc(None).getvalue())
                 )  # a slice pins its frame
             seen += 1
             if len(runs) > most_runs:

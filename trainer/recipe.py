@@ -23,9 +23,14 @@ class Recipe:
 
 
 def scattered_rows(rows: int) -> Flags:
-    """A fifth of the rows, in blocks, since a held-out row beside a fitted twin would score too well."""
+    """In blocks, since a held-out row beside a fitted twin would score too well.
+
+    A fifth of a short history, and half of a long one, where the threshold gains more from rows than the
+    network.
+    """
+    period = 5 if rows < 20_000 else 3 if rows < 60_000 else 2
     blocks = np.arange(rows) * min(rows, _BLOCKS) // rows
-    return np.equal(blocks % 5, 4)
+    return np.equal(blocks % period, period - 1)
 
 
 def latest_rows(rows: int, share: float) -> Flags:

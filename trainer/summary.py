@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_detector.arrays import Integers
+from stream_detector.features.encoder import Encoded
 from stream_detector.model.model import Model
-from trainer.fitting import Fit
 
 _STRANGEST = 5
 
@@ -64,12 +65,12 @@ def percent(share: float) -> str:
     return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
 
 
-def strangest_rows(fit: Fit) -> list[StrangeRow]:
-    scorer, columns, sampled = fit.model.scorer, fit.model.columns, fit.sampled
+def strangest_rows(model: Model, sampled: Encoded, places: Integers) -> list[StrangeRow]:
+    scorer, columns = model.scorer, model.columns
     scores = scorer.score(sampled.inputs, sampled.surprises)
     rows = np.argsort(-scores, kind="stable")[:_STRANGEST]
     fields = columns.per_field(scorer.shares(sampled.inputs[rows], sampled.surprises[rows])).argmax(axis=1)
     return [
-        StrangeRow(int(fit.places[row]) + 1, float(scores[row]), columns.fields[field])
+        StrangeRow(int(places[row]) + 1, float(scores[row]), columns.fields[field])
         for row, field in zip(rows, fields, strict=True)
     ]

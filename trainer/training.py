@@ -50,7 +50,7 @@ def train(
     with threadpool_limits(1):  # the matrices are small: more threads add little, and stall on a busy machine
         result = fit(normal, inference.skipped, options, progress)
         check(result)
-        strangest = strangest_rows(result)
+        strangest = strangest_rows(result.model, result.sampled, result.places)
     comparison = _compare(current, before, result.model, source, options) if current and before else None
     return Summary(
         folder.publish(place, result.model, result.attachments), normal.left_out, strangest, comparison

@@ -103,13 +103,13 @@ COMMANDS = (
     Command(
         "report",
         "Write an HTML report of what a model sees in events.",
-        (ModelSettings, OutputSettings, "label", ClusterSettings, ReportSettings, *_SCORING),
+        (ModelSettings, OutputSettings, "label", ClusterSettings, ReportSettings, SeedSettings, *_SCORING),
         _EVENTS,
     ),
     Command(
         "encode",
         "Write each event's code.",
-        (ModelSettings, OutputSettings, ClusterSettings, RedactionSettings, *_READING),
+        (ModelSettings, OutputSettings, ClusterSettings, SeedSettings, RedactionSettings, *_READING),
         _EVENTS,
     ),
     Command(

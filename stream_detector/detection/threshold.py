@@ -10,6 +10,8 @@ BLOCK = 1000
 _BLOCKS_REMEMBERED = 7
 _LANDMARK_SHARE = 0.02
 _INCIDENT_SHARE = 0.1
+_SLACK = 0.9
+"""Sets history's landmark a little high, so that chance alone seldom moves the threshold."""
 
 
 class ThresholdState(Stored):
@@ -33,7 +35,7 @@ class Threshold:
     def __init__(self, calibration: Calibration, rate: float, saved: ThresholdState | None = None) -> None:
         self._base, self._reach = calibration.threshold(rate), calibration.reach
         self._share = max(_LANDMARK_SHARE, rate)
-        self._landmark = calibration.threshold(rate + self._share * (1 - rate))
+        self._landmark = calibration.threshold((rate + self._share * (1 - rate)) * _SLACK)
         self._median = calibration.quantile(0.5)
         self._incident_share = max(_INCIDENT_SHARE, 3 * rate)
         saved = saved or ThresholdState(block=np.empty(0), movements=[1.0] * _BLOCKS_REMEMBERED, drift=1.0)
