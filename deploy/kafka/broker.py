@@ -47,6 +47,7 @@ PROPERTIES = {
     "transaction.state.log.num.partitions": 1,
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
+    "log.cleaner.backoff.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
     "socket.send.buffer.bytes": -1,
     "socket.receive.buffer.bytes": -1,

@@ -12,7 +12,7 @@ from stream_detector.errors import UserError
 from stream_detector.transport.batch import EMPTY, Batch
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.fetching import BatchFetcher, End
-from stream_detector.transport.unpacking import PIECE_BYTES, PIECE_RECORDS, Oversized, Piece
+from stream_detector.transport.unpacking import PIECE_BYTES, PIECE_RECORDS, Oversized, Piece, warm_up
 
 POLL_SECONDS = 0.25
 GATHER_SECONDS = 0.005
@@ -55,6 +55,7 @@ class Reader:
         self._unanswered_since: float | None = None
         self._metadata = self._consumer._cluster
         self._metadata.set_topics([topic])
+        warm_up()
 
     def close(self) -> None:
         with suppress(errors.KafkaError):

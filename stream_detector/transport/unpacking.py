@@ -71,6 +71,13 @@ def unpack(
         )
 
 
+def warm_up() -> None:
+    """Load the compiled code, which the first record would otherwise wait for."""
+    empty_batch = bytes(8) + (walk.HEADER_BYTES - 12).to_bytes(4) + bytes(4) + b"\2"
+    checked = bytes(walk.HEADER_BYTES - walk.CHECKED_FROM)
+    next(unpack(empty_batch + crc32c(checked).to_bytes(4) + checked, 0, 0, ()))
+
+
 def _committed(index: Integers, aborted: list[tuple[int, int]]) -> Flags:
     """Which batches hold records for consumers. A producer's next control batch ends its transaction."""
     wanted: Flags = index[:, ATTRIBUTES] & walk.CONTROL == 0
