@@ -27,6 +27,8 @@ from trainer.sensors import recipe as sensors
 from trainer.transactions import recipe as transactions
 
 _RIDGE = 0.2
+_RARE_BUT_NORMAL = 0.001
+"""At alert rates this low, the oddest rows of history are mostly rare normal ones, and worth learning."""
 _LEARNED_UP_TO = 30
 """Inputs are clipped here for fitting, so that a few junk values do not take all the network's attention."""
 
@@ -53,7 +55,7 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
 
     # Rows that would be alerts anyway are not learned, or anomalies hidden in history would become normal.
     learned = sampled.inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
-    typical = typical_rows(learned, alert_rate)
+    typical = typical_rows(learned, max(alert_rate - _RARE_BUT_NORMAL, 0))
     fitted, checked = learned[typical & ~sample.held_out], learned[typical & sample.held_out]
     network, curve = fit_network(fitted, checked, options, options.seed, progress)
 

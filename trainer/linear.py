@@ -28,7 +28,9 @@ def whitener(matrix: Floats, ridge: float) -> Floats:
 def typical_rows(inputs: Floats, outlier_share: float) -> Flags:
     """All but the rows furthest from the rest, by Mahalanobis distance."""
     typical = np.ones(len(inputs), np.bool_)
-    for _ in range(3):  # a cluster of outliers widens the first estimate, and so hides from it
+    for _ in range(
+        3 if outlier_share else 0
+    ):  # a cluster of outliers widens the first estimate, and so hides from it
         deviations = inputs - inputs[typical].mean(axis=0)
         inverse = precision(covariance(deviations[typical])).astype(np.float32)
         distances = np.einsum("ij,ij->i", deviations @ inverse, deviations)

@@ -8,8 +8,8 @@ from stream_detector.arrays import Floats
 
 RARITIES = np.concatenate([np.arange(0.5, 10, 0.125), np.arange(10, 22, 1.0)])
 """Minus the log of each rate at which a tail is described."""
-_TAIL_SHARE, _FEWEST_IN_TAIL, _MOST_IN_TAIL = 0.1, 8, 400
-_MEASURED_RANK = 30
+_TAIL_SHARE, _FEWEST_IN_TAIL, _MOST_IN_TAIL = 0.1, 8, 200
+_MEASURED_RANK = 12
 _TOLERATED_ERROR = 0.1
 """An alert rate may be off by this share without a margin."""
 _POWERS = np.array([1e-3, 0.25, 0.5, 1, 1.5, 2, 3])[:, None]
@@ -18,7 +18,7 @@ _LOG_EXCESSES = np.append(0, np.geomspace(1e-5, 30, 600))
 
 
 def log_quantiles(values: Floats, independent: float) -> Floats:
-    """The log of the value at each rarity: measured while 30 rows lie beyond it, and predicted after that."""
+    """The log of the value at each rarity: measured while a dozen rows lie beyond it, and predicted after that."""
     falling = np.sort(np.log(values, dtype=np.float64))[::-1]
     tail, anchor = _tail_rows(len(falling)), _anchor(len(falling))
     excesses = falling[:tail] - falling[tail]
