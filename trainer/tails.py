@@ -18,7 +18,7 @@ _LOG_EXCESSES = np.append(0, np.geomspace(1e-5, 30, 600))
 
 
 def log_quantiles(values: Floats, independent: float) -> Floats:
-    """The log of the value at each rarity: measured while a dozen rows lie beyond it, and predicted after that."""
+    """The log of the value at each rarity: measured while a dozen rows lie beyond it, then predicted."""
     falling = np.sort(np.log(values, dtype=np.float64))[::-1]
     tail, anchor = _tail_rows(len(falling)), _anchor(len(falling))
     excesses = falling[:tail] - falling[tail]
