@@ -11,6 +11,7 @@ from trainer.tails import RARITIES, independent_rows, log_quantiles, margins
 
 _WORST_COLUMN_HANDICAP = np.log(3)
 """The worst column decides a score only when it is this much rarer than the overall error."""
+_TOP_RUNG = (7.5, 10)
 _STRETCH, _LEAST_REACH, _MOST_REACH = 1.6, 1.75, 4.0
 
 
@@ -19,8 +20,11 @@ def fit_scorer(autoencoder: Autoencoder, held_out: Encoded) -> Scorer:
     least_slope = _least_slope(held_out)
     errors = _rising(log_quantiles(overall, len(overall)), least_slope)
 
+    # Far beyond the rows, two predicted tails would compare nothing but their doubts.
+    known = np.clip(np.log(len(overall) / 5), *_TOP_RUNG) >= RARITIES
+
     def ladder(evidence: Floats, rungs: Floats) -> Ladder:
-        return Ladder(evidence=np.append(0, evidence), errors=np.append(0, np.exp(rungs)))
+        return Ladder(evidence=np.append(0, evidence[known]), errors=np.append(0, np.exp(rungs[known])))
 
     handicapped = np.interp(
         RARITIES - _WORST_COLUMN_HANDICAP, np.append(-1, RARITIES), np.append(errors[0] - 1, errors)

@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_detector.arrays import Floats
 from stream_detector.features.context import Event, Finding
-from stream_detector.features.encoder import Encoder
+from stream_detector.features.encoder import ONE_HOT, Encoder
 from stream_detector.features.observer import Observer
 
 
@@ -52,6 +52,8 @@ class Columns:
         if field not in self._first_input:
             return Finding(observed, None, text)
         common, start = self._vocabularies[field].common, self._first_input[field]
-        likeliest = common[expected[start : start + len(common)].argmax()]
+        chances = expected[start : start + len(common)] / ONE_HOT
+        likeliest = common[chances.argmax()]
         usual = likeliest == "true" if isinstance(observed, bool) else likeliest
-        return Finding(observed, usual, text if usual == observed else f"{text}, expected {likeliest}")
+        worth_saying = usual != observed and chances.max() > 0.5
+        return Finding(observed, usual, f"{text}, expected {likeliest}" if worth_saying else text)
