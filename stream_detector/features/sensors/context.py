@@ -1,26 +1,130 @@
-"""`--kind sensors`: each event stands alone."""
+"""`--kind sensors`: each reading against its own series, its season and its device's other channels."""
 
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from stream_detector.arrays import Floats, Integers, Tensors
-from stream_detector.features.context import Context, Derived, Event, Finding, spoken
+from stream_detector.arrays import Array, Floats, Integers, Tensors
+from stream_detector.features.context import Context, Derived, Event, Finding
+from stream_detector.features.hashing import hash_entities, hash_text
+from stream_detector.features.index import ABSENT, find, new_index
+from stream_detector.features.sensors.findings import describe
+from stream_detector.features.sensors.judging import judge
+from stream_detector.features.sensors.memory import MEASURE, NOTES, SERIES, TRAITS, pack
+from stream_detector.features.sensors.profiles import Profiles
+from stream_detector.features.sensors.week import week_shares
+from stream_detector.settings.training import Roles
+from stream_detector.stored import Tensor
 
 
 class Sensors(Context):
+    """A device has a series for each number field, or with `--channel`, for each channel and number field."""
+
     kind: Literal["sensors"] = "sensors"
+    roles: Roles
     numbers: list[str]
+    channels: Tensor
+    """The hash of each value of the channel field. Without that field, there is one."""
+    traits: dict[str, Tensor]
+    """The parts of `memory.TRAITS`, with a row per series."""
+    seasons: Tensor
+    """Rows that divide the week equally, and a column per series. Without seasons, one row of zeros."""
+    profiles: Profiles
 
     @property
     def measure_fields(self) -> list[str]:
         return self.numbers
 
+    @property
+    def surprise_fields(self) -> list[str]:
+        return [*self.numbers, *filter(None, [self.roles.channel])]
+
+    @property
+    def blank(self) -> Tensors:
+        return {
+            "series": np.zeros(len(self._traits) * SERIES.itemsize, np.uint8),
+            "events": np.zeros((), np.uint32),
+            "profiles": np.zeros((), np.uint32),
+            "unseen_channels": np.zeros((), np.uint64),
+        }
+
+    @cached_property
+    def layout(self) -> str:
+        natures = self.traits["nature"].astype(bool)
+        return repr((self.numbers, self.roles.time, self.channels.tolist(), natures.tolist(), SERIES.names))
+
     def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
-        nothing = np.empty((len(numbers), 0), np.float32)
-        return Derived(numbers, nothing, nothing)
+        rows, width = numbers.shape
+        devices = state["series"].view(SERIES)
+        if len(outdated := np.flatnonzero(state["profiles"][slots] != self.profiles.stamp)):
+            names = hash_entities(columns[outdated], self.roles.entity)
+            self.profiles.apply(names, slots[outdated], devices, self._traits)
+            state["profiles"][slots[outdated]] = self.profiles.stamp
+
+        surprises = np.zeros((rows, len(self.surprise_fields)), np.float32)
+        notes = np.zeros((rows, width, NOTES), np.float32)
+        channels = self._channels(columns, slots, state, surprises)
+        times, phases = self._clock(columns)
+        judge(
+            slots,
+            channels,
+            times,
+            phases,
+            numbers,
+            self._traits,
+            self.seasons,
+            devices,
+            state["events"],
+            surprises,
+            notes,
+        )
+        return Derived(notes[:, :, MEASURE], surprises, notes.reshape(rows, width * NOTES))
 
     def explain_measure(self, column: int, event: Event, notes: Floats, expected: float) -> Finding:
-        field = self.numbers[column]
-        return Finding(event[field], expected, f"{field} {spoken(event[field])}, expected {spoken(expected)}")
+        field, channel = self.numbers[column], event[self.roles.channel] if self.roles.channel else None
+        name = field if channel is None else channel if len(self.numbers) == 1 else f"{channel} {field}"
+        return describe(name, event[field], notes.reshape(-1, NOTES)[column], expected)
+
+    def explain_surprise(self, column: int, event: Event, notes: Floats) -> Finding:
+        if column < len(self.numbers):
+            return self.explain_measure(column, event, notes, 0.0)
+        field = self.surprise_fields[column]
+        return Finding(event[field], None, f"{field} {event[field]} is unseen in history, and is not judged")
+
+    def _channels(
+        self, columns: pl.DataFrame, slots: Integers, state: Tensors, surprises: Floats
+    ) -> Integers:
+        """Each event's channel, or -1. One that history lacks is a surprise once for each device."""
+        if not self.roles.channel:
+            return np.zeros(len(slots), np.int32)
+        names = hash_text(columns[self.roles.channel])
+        channels = find(self._channel_index, self.channels, names)
+        if len(unseen := np.flatnonzero(channels == ABSENT)):
+            places = names[unseen] % np.uint64(64)
+            _, first = np.unique(slots[unseen] * np.int64(64) + places.astype(np.int64), return_index=True)
+            rows, bits = unseen[first], np.uint64(1) << places[first]
+            surprises[rows[state["unseen_channels"][slots[rows]] & bits == 0], -1] = _UNSEEN_SURPRISE
+            np.bitwise_or.at(state["unseen_channels"], slots[rows], bits)
+        return channels
+
+    def _clock(self, columns: pl.DataFrame) -> tuple[Floats, Floats]:
+        """Each event's time in seconds or NaN, and its place among the rows of `seasons`."""
+        if not self.roles.time:
+            return np.full(columns.height, np.nan), np.zeros(columns.height)
+        times = columns[self.roles.time]
+        if len(self.seasons) == 1:
+            return times.to_numpy() / 1e6, np.zeros(columns.height)
+        return times.to_numpy() / 1e6, week_shares(times, self.roles.time_zone) * len(self.seasons)
+
+    @cached_property
+    def _traits(self) -> Array:
+        return pack(self.traits, TRAITS)
+
+    @cached_property
+    def _channel_index(self) -> Integers:
+        return new_index(self.channels, len(self.channels))
+
+
+_UNSEEN_SURPRISE = 20.0

@@ -1,0 +1,42 @@
+"""How far out each view of one channel ordinarily goes, and how sure history is of that."""
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+from scipy.signal import lfilter
+
+from stream_detector.arrays import Floats
+
+_GAINS = (0.2, 0.35, 0.5, 0.7, 1.0)
+_LEAST_SPREAD = 1e-4
+_CONSTANT_SPREAD = 0.01
+_FREEDOMS = (1.5, 50.0)
+_PER = 2.0
+_LONGEST = 50_000
+
+
+def spread(view: Floats) -> float:
+    """The deviation of a Gaussian that is as often far out, so that a heavy tail raises no alerts."""
+    if not (sizes := abs(view)).any():
+        return _CONSTANT_SPREAD
+    far = float(np.quantile(sizes, 0.99))
+    limit = 2 * far if far > _LEAST_SPREAD else np.inf
+    return max(far / 2.58, float(np.sqrt(np.mean(sizes.clip(max=limit) ** 2))), _LEAST_SPREAD)
+
+
+def freedom(view: Floats) -> float:
+    return float(np.clip(len(view) / correlation_time(view) / _PER, *_FREEDOMS))
+
+
+def correlation_time(view: Floats) -> float:
+    """How many neighbouring readings are worth one independent reading."""
+    view = view[-_LONGEST:] - view[-_LONGEST:].mean()
+    if not view.any():
+        return 1.0
+    length = next_fast_len(2 * len(view), real=True)
+    correlations = irfft(abs(rfft(view, length)) ** 2, length)[1 : len(view)] / (view @ view)
+    return float(1 + 2 * correlations[: (correlations < 0.05).argmax()].sum())
+
+
+def forecast_gain(levels: Floats) -> float:
+    """That of the moving average which best forecasts the next level."""
+    return min(_GAINS, key=lambda gain: abs(lfilter([1, -1], [1, gain - 1], levels[-_LONGEST:])).mean())
