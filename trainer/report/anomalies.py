@@ -1,0 +1,71 @@
+"""The incidents, and the strangest events with their reasons."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from stream_detector.detection.alert import Reason
+from stream_detector.events.schema import FieldType
+from stream_detector.features.hashing import name_entities
+from trainer.report.survey import RATIO, Survey
+from trainer.report.wording import moment
+
+_SHOWN_FIELDS = 40
+
+
+@dataclass(frozen=True)
+class Anomaly:
+    facts: dict[str, Any]
+    id: str | None
+    entity: str | None
+    reasons: list[Reason]
+    values: dict[str, Any]
+    """The event's first fields."""
+
+
+def incidents(survey: Survey) -> pl.DataFrame:
+    """A row each, worst first: the gravest, and of those the one that went furthest over the threshold."""
+    worst = RATIO.arg_max()
+    return (
+        survey.alerts.group_by("incident", maintain_order=True)
+        .agg(
+            pl.col("entity").first(),
+            pl.col("field", "row", "time", "score").get(worst),
+            pl.col("severity").max(),
+            pl.col("label").any(),
+            alerts=pl.len(),
+            peak=RATIO.max(),
+            first_row=pl.col("row").min(),
+            last_row=pl.col("row").max(),
+            first_time=pl.col("time").min(),
+            last_time=pl.col("time").max(),
+        )
+        .sort("severity", "peak", descending=True, maintain_order=True)
+    )
+
+
+def anomalies(survey: Survey) -> list[Anomaly]:
+    """The strangest events, which need not be flagged."""
+    roles, schema, events = survey.model.roles, survey.model.schema, survey.strangest.events
+    shown = list(schema.fields.items())[:_SHOWN_FIELDS]
+
+    def readable(value: Any, its_type: FieldType) -> Any:
+        return moment(value, schema.time_zone) if its_type is FieldType.TIME and value is not None else value
+
+    return [
+        Anomaly(
+            facts=facts,
+            id=event[roles.id] if roles.id else None,
+            entity=entity,
+            reasons=reasons,
+            values={field: readable(event[field], its_type) for field, its_type in shown},
+        )
+        for facts, event, entity, reasons in zip(
+            survey.strangest.facts.to_dicts(),
+            events.columns.to_dicts(),
+            name_entities(events.columns, roles.entity),
+            events.reasons(),
+            strict=True,
+        )
+    ]

@@ -1,0 +1,51 @@
+"""The network's reconstruction beside that of principal components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from stream_detector.arrays import Floats
+from trainer.report.survey import Survey
+
+_FEWEST_EVENTS, _FEWEST_COMPONENTS = 10, 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each error is a share of the inputs' variance."""
+
+    code_size: int
+    inputs: int
+    network: float
+    components: Floats
+    """The error left by no principal component, by one, by two, and so on."""
+
+    @property
+    def same_size(self) -> float:
+        return float(self.components[self.code_size])
+
+    @property
+    def as_good(self) -> int | None:
+        """The fewest components that do as well as the network, if any that were tried do."""
+        enough = np.flatnonzero(self.components <= self.network)
+        return int(enough[0]) if len(enough) else None
+
+
+def compare(survey: Survey, seed: int) -> Comparison | None:
+    """Fits components on half of the sampled unflagged events and measures both on the other half.
+
+    None if they are too few, or all alike.
+    """
+    network, ordinary = survey.model.scorer.autoencoder.network, survey.sample.inputs[~survey.sample.flagged]
+    fitted, unseen = ordinary[::2].astype(np.float64), ordinary[1::2]
+    code_size, inputs = network.widths[len(network.layers) // 2], ordinary.shape[1]
+    if len(unseen) < max(_FEWEST_EVENTS, min(code_size, inputs)) or not np.ptp(fitted, axis=0).any():
+        return None
+    count = min(max(3 * code_size, _FEWEST_COMPONENTS), inputs, len(fitted))
+    components = PCA(count, random_state=seed % 2**32).fit(fitted)
+    total = np.square(unseen - components.mean_).sum()
+    kept = np.append(0, np.square(components.transform(unseen)).sum(axis=0).cumsum())
+    left = np.square(unseen - network.reconstruct(unseen)).sum()
+    errors = np.pad((1 - kept / total).clip(min=0), (0, max(code_size - count, 0)))  # spare ones add nothing
+    return Comparison(code_size, inputs, float(left / total), errors)

@@ -1,0 +1,97 @@
+"""Each field: how the model uses it, what it holds in these events, and its part in the scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from stream_detector.arrays import Floats
+from stream_detector.events.redaction import is_redacted
+from stream_detector.events.schema import FieldType
+from trainer.report.selection import Selection
+from trainer.report.survey import Survey
+from trainer.report.wording import moment, portion, said
+
+_COMMON_VALUES, _COMMON_SHARE = 3, 0.02
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    type: FieldType
+    use: str
+    redacted: bool
+    values: str
+    missing: float
+
+
+@dataclass(frozen=True)
+class Error:
+    field: str
+    ordinary: float | None
+    flagged: float | None
+    """The field's mean share of the score, among events of each sort, if there are any."""
+    alerts: int
+    """Those for which it is the first reason."""
+
+
+def profiles(survey: Survey) -> list[Profile]:
+    model, columns = survey.model, survey.sample.events.columns
+    uses = dict.fromkeys(model.roles.entity, "entity")
+    uses |= {
+        field: role
+        for role in ("id", "time", "channel", "item", "label")
+        if (field := getattr(model.roles, role))
+    }
+    hidden = model.redaction.fields if model.redaction else []
+    found = [
+        Profile(
+            name=field,
+            type=its_type,
+            use=uses.get(field, "measured"),
+            redacted=is_redacted(field, hidden),
+            values=_describe(columns[field].drop_nulls(), its_type, model.schema.time_zone),
+            missing=columns[field].null_count() / columns.height,
+        )
+        for field, its_type in model.schema.fields.items()
+    ]
+    return sorted(found, key=lambda profile: profile.use == "measured")
+
+
+def errors(survey: Survey) -> list[Error]:
+    """Of the fields that have any, most responsible first."""
+    ordinary = _mean_shares(survey.sample.take(np.flatnonzero(~survey.sample.flagged)))
+    flagged = _mean_shares(survey.flagged_sample)
+    led = dict(survey.alerts["field"].value_counts().iter_rows())
+    found = [
+        Error(
+            field,
+            None if ordinary is None else float(ordinary[position]),
+            None if flagged is None else float(flagged[position]),
+            led.get(field, 0),
+        )
+        for position, field in enumerate(survey.model.columns.fields)
+    ]
+    found = [error for error in found if error.ordinary or error.flagged or error.alerts]
+    return sorted(found, key=lambda error: (error.flagged or 0, error.ordinary or 0), reverse=True)
+
+
+def _mean_shares(selection: Selection) -> Floats | None:
+    return selection.events.shares.mean(axis=0) if len(selection) else None
+
+
+def _describe(values: pl.Series, its_type: FieldType, zone: str) -> str:
+    if values.is_empty():
+        return ""
+    if its_type is FieldType.TIME:
+        return f"{moment(int(values.sort()[0]), zone)} to {moment(int(values.sort()[-1]), zone)}"
+    if its_type is FieldType.NUMBER:
+        low, middle, high = map(said, np.quantile(values.to_numpy(), [0.01, 0.5, 0.99], method="nearest"))
+        return f"about {middle}" if low == high else f"about {middle}, mostly {low} to {high}"
+    counts = values.alias("value").value_counts().sort("count", "value", descending=[True, False])
+    common = counts.filter(pl.col("count") > max(_COMMON_SHARE * len(values), 1)).head(_COMMON_VALUES)
+    listed = [f"{said(value, 24)} ({portion(count / len(values))})" for value, count in common.iter_rows()]
+    if not listed:
+        return f"{counts.height:,} distinct in {len(values):,}"
+    others = counts.height - common.height
+    return ", ".join(listed) + (f" and {others:,} more" if others else "")

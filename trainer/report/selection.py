@@ -1,0 +1,68 @@
+"""A bounded choice among a stream's events, each kept with all that is needed to explain it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from stream_detector.arrays import Flags, Floats, Integers
+from stream_detector.detection.explanation import Explanation
+from stream_detector.features.encoder import Encoded
+
+
+@dataclass(frozen=True)
+class Selection:
+    facts: pl.DataFrame
+    """What was decided about each event: its `row`, `score`, `threshold`, `flagged`, `label` and so on."""
+    events: Explanation
+
+    def __len__(self) -> int:
+        return self.facts.height
+
+    @property
+    def flagged(self) -> Flags:
+        return self.facts["flagged"].to_numpy()
+
+    @property
+    def inputs(self) -> Floats:
+        return self.events.encoded.inputs
+
+    def take(self, rows: Integers) -> Self:
+        return type(self)(self.facts[rows], self.events.take(rows))
+
+    def joined(self, other: Self) -> Self:
+        first, second = self.events, other.events
+        events = Explanation(
+            first.model,
+            pl.concat([first.columns, second.columns], rechunk=True),
+            Encoded._make(map(np.concatenate, zip(first.encoded, second.encoded, strict=True))),
+            np.concatenate([first.notes, second.notes]),
+        )
+        return type(self)(pl.concat([self.facts, other.facts], rechunk=True), events)
+
+
+class Shortlist:
+    """Keeps the `size` events of highest `rank`, highest first, and only one for each value of `distinct`."""
+
+    kept: Selection
+
+    def __init__(self, size: int, rank: pl.Expr, distinct: pl.Expr | None = None) -> None:
+        self._size, self._rank, self._distinct = size, rank, distinct
+        self._started = False
+
+    def offer(self, events: Selection) -> None:
+        best = self._best(events)
+        self.kept = self._best(self.kept.joined(best)) if self._started else best
+        self._started = True
+
+    def _best(self, events: Selection) -> Selection:
+        """An event whose rank is null is never kept."""
+        ranked = (
+            events.facts.with_row_index("position")
+            .filter(self._rank.is_not_null())
+            .sort(self._rank, descending=True, maintain_order=True)
+        )
+        if self._distinct is not None:
+            ranked = ranked.filter(self._distinct.is_first_distinct())
+        return events.take(ranked["position"].head(self._size).to_numpy())

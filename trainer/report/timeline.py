@@ -1,0 +1,143 @@
+"""Scores over time, or in order where events have no times."""
+
+from dataclasses import dataclass
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.ticker import MaxNLocator
+
+from stream_detector.arrays import Floats
+from trainer.report.drawing import (
+    AMBER,
+    BLUE,
+    INK,
+    MUTED,
+    PALE_BLUE,
+    RED,
+    WIDE,
+    as_address,
+    label_logarithms,
+    new_axes,
+)
+
+_MOST_BINS, _EVENTS_A_BIN = 250, 4
+_MOST_DOTS, _MOST_SPANS = 4000, 300
+_DATES = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S.%f"]
+_ROUND_DATES = ["%Y", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"]
+"""For ticks that count years, months, days, hours, minutes or seconds, and where each count starts over."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """What the timeline runs along, and from where to where."""
+
+    along: str
+    first: int
+    last: int
+
+    @classmethod
+    def of(cls, scored: pl.DataFrame) -> Self:
+        """A wrong clock must not squeeze all other events into a corner."""
+        times = scored["time"].drop_nulls().to_numpy()
+        if len(times) > scored.height / 2:
+            low, high = np.quantile(times, [0.05, 0.95], method="nearest")
+            if high > low:
+                near = times[(times >= low - (high - low)) & (times <= high + (high - low))]
+                return cls("time", int(near.min()), int(near.max()))
+        return cls("row", scored["row"][0], scored["row"][-1])
+
+    def within(self, events: pl.DataFrame) -> pl.DataFrame:
+        return events.filter(pl.col(self.along).is_between(self.first, self.last))
+
+    def places(self, values: pl.Series) -> Floats:
+        """On the chart's axis."""
+        numbers = values.to_numpy()
+        return np.asarray(date2num(numbers.astype("datetime64[us]")) if self.along == "time" else numbers)  # type: ignore[no-untyped-call]
+
+
+def timeline(scored: pl.DataFrame, span: Span, incidents: pl.DataFrame, listed: int, zone: str) -> str:
+    """The first `listed` incidents are numbered."""
+    axes, events = new_axes(WIDE, "" if span.along == "time" else "Event", "Score"), span.within(scored)
+    axes.set_yscale("log")
+    _draw_ordinary(axes, events, span)
+    flagged, label = pl.col("flagged"), pl.col("label")
+    _draw_dots(axes, events.filter(label & ~flagged), span, "white", MUTED)
+    _draw_dots(axes, events.filter(flagged & ~label), span, AMBER if scored["label"].any() else RED)
+    _draw_dots(axes, events.filter(flagged & label), span, RED)
+    _draw_incidents(axes, span.within(incidents.with_row_index("number", 1)), span, listed)
+
+    axes.margins(x=0.012, y=0.12)
+    label_logarithms(axes.yaxis)
+    if span.along == "time":
+        ticks = AutoDateLocator(ZoneInfo(zone), maxticks=11)  # type: ignore[no-untyped-call]
+        labels = ConciseDateFormatter(ticks, ZoneInfo(zone), _DATES, _ROUND_DATES, show_offset=False)  # type: ignore[no-untyped-call]
+        axes.xaxis.set(major_locator=ticks, major_formatter=labels)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+    return as_address(axes)
+
+
+def _draw_ordinary(axes: Axes, events: pl.DataFrame, span: Span) -> None:
+    count = int(np.clip(events.height // _EVENTS_A_BIN, 1, _MOST_BINS))
+    edges = np.linspace(span.first, span.last, count + 1)
+    score = pl.col("score").filter(~pl.col("flagged"))
+    filled = events.group_by(
+        bin=((pl.col(span.along) - span.first) / (span.last - span.first + 1) * count)
+        .cast(pl.Int64)
+        .clip(0, count - 1)
+    ).agg(
+        low=score.quantile(0.01),
+        middle=score.median(),
+        high=score.quantile(0.99),
+        limit=pl.median("threshold"),
+    )
+    bins = pl.DataFrame({"bin": range(count)}).join(filled, "bin", "left", maintain_order="left")
+    places = span.places(pl.Series(edges).cast(pl.Int64))
+    low, middle, high = (bins[name].to_numpy() for name in ("low", "middle", "high"))
+    limit = bins["limit"].fill_null(strategy="forward").to_numpy()
+    axes.stairs(high, places, baseline=low, fill=True, color=PALE_BLUE, linewidth=0).sticky_edges.y.clear()
+    axes.stairs(middle, places, baseline=None, color=BLUE, linewidth=1.2)
+    axes.stairs(limit, places, baseline=None, color=INK, linewidth=1.1, linestyle="--", zorder=4)
+
+
+def _draw_dots(axes: Axes, events: pl.DataFrame, span: Span, fill: str, rim: str = "none") -> None:
+    shown = pl.concat([events.gather_every(events.height // _MOST_DOTS + 1), events.top_k(100, by="score")])
+    places, scores = span.places(shown[span.along]), shown["score"].to_numpy()
+    axes.scatter(places, scores, 13, fill, edgecolors=rim, linewidths=0.7, zorder=3, rasterized=True)
+
+
+def _draw_incidents(axes: Axes, incidents: pl.DataFrame, span: Span, listed: int) -> None:
+    lasting = incidents.filter(pl.col("alerts") > 1).head(_MOST_SPANS)
+    starts, ends = (
+        span.places(lasting[f"{end}_{span.along}"].clip(span.first, span.last)) for end in ("first", "last")
+    )
+    axes.broken_barh(
+        list(zip(starts, ends - starts, strict=True)),
+        (0, 1),
+        transform=axes.get_xaxis_transform(),
+        color=(RED, 0.07),
+        linewidth=1,
+        zorder=0,
+    )
+    numbered = incidents.filter(pl.col("number") <= listed).reverse()
+    badge = {"boxstyle": "circle,pad=0.28", "fc": INK, "ec": "white"}
+    for number, place, score in zip(
+        numbered["number"], span.places(numbered[span.along]), numbered["score"], strict=True
+    ):
+        axes.annotate(
+            str(number),
+            (place, score),
+            (0, 8),
+            textcoords="offset points",
+            ha="center",
+            color="white",
+            size=7.5,
+            weight="bold",
+            bbox=badge,
+            zorder=5,
+        )
