@@ -9,7 +9,7 @@ import polars as pl
 from stream_detector.arrays import Floats
 from stream_detector.events.csv_spelling import EITHER_MARK
 from stream_detector.events.schema import FieldType
-from stream_detector.events.times import EITHER_ORDER, times
+from stream_detector.events.times import EITHER_ORDER, holds_day_numbers, times
 from stream_detector.events.values import FALSE_WORDS, TRUE_WORDS, booleans, categories, missing, numbers
 
 
@@ -55,15 +55,6 @@ def field_type(column: pl.Series, entities: pl.Series | None) -> FieldType | Ski
     return _of_text(column, probe.str.strip_chars())
 
 
-def looks_like_serial_dates(column: pl.Series) -> bool:
-    """Days since 1900, from 1982 to 2064, under a name that promises dates."""
-    days = numbers(column.head(_PROBED_ROWS)).drop_nulls()
-    dated = {"date", "datetime", "timestamp"} & set(_words(column.name))
-    return (
-        bool(dated) and len(days) > column.head(_PROBED_ROWS).count() / 2 and days.is_between(3e4, 6e4).all()
-    )
-
-
 def _mostly_numbers(probe: pl.Series) -> bool:
     """A few odd cells are junk, and so are many of one or two kinds. Many kinds mean codes such as 85123A."""
     odd = probe.filter(numbers(probe).is_null())
@@ -103,7 +94,7 @@ def _of_numbers(column: pl.Series, probe: pl.Series, entities: pl.Series | None)
     values = typed.drop_nulls().to_numpy()
     if len(values) == 0:  # all NaN, or all like 1,234, for which reading will ask for the decimal mark
         return FieldType.NUMBER if probe.cast(pl.String).str.contains(EITHER_MARK).any() else _EMPTY
-    if _are_times(values, words) or looks_like_serial_dates(column):
+    if _are_times(values, words) or holds_day_numbers(column):
         return _TIMESTAMP
     if (values != np.rint(values)).any():
         return FieldType.NUMBER

@@ -11,11 +11,11 @@ from stream_detector.events.coerce import convert, plain
 from stream_detector.events.names import fold, listing, match, nearest
 from stream_detector.events.records import KEY, TIMESTAMP
 from stream_detector.events.schema import FieldType, Schema
-from stream_detector.events.times import EITHER_ORDER
+from stream_detector.events.times import EITHER_ORDER, refuse_day_numbers
 from stream_detector.events.values import categories
 from stream_detector.settings.reading import ReadingSettings
 from stream_detector.settings.training import Roles
-from trainer.field_types import Skipped, field_type, looks_like_serial_dates
+from trainer.field_types import Skipped, field_type
 
 
 @dataclass(frozen=True)
@@ -112,11 +112,10 @@ def _covered(pattern: str, names: Sequence[str]) -> list[str]:
 
 def _check_times(column: pl.Series, zone: str) -> None:
     times, unreadable = convert(column, FieldType.TIME, zone)
-    if looks_like_serial_dates(column):
-        cure = "it looks like a spreadsheet's day numbers, so format the column as dates and save it again"
-    elif times.count() > len(unreadable):
+    refuse_day_numbers(column)
+    if times.count() > len(unreadable):
         return
-    elif column.dtype == pl.String and column.str.contains(EITHER_ORDER).any():
+    if column.dtype == pl.String and column.str.contains(EITHER_ORDER).any():
         cure = "01/02/2024 could be two dates, so write ISO 8601, or for CSV set --date-order"
     else:
         cure = "write ISO 8601, such as 2027-01-02T03:04:05Z, or seconds since 1970"

@@ -136,7 +136,7 @@ def _ungrouped(cells: pl.Series) -> pl.Series:
 
 
 def _pointed(cells: pl.Series) -> pl.Series:
-    pointed = cells.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    pointed = cells.str.replace_all(r"[.\s']", "").str.replace(",", ".", literal=True)
     return pointed.zip_with(cells.str.contains(_WITH_COMMA).fill_null(False), cells)
 
 

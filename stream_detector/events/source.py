@@ -22,6 +22,7 @@ from stream_detector.events.names import match
 from stream_detector.events.objects import FrameReader
 from stream_detector.events.records import KEY, TIMESTAMP, Records
 from stream_detector.events.schema import FieldType, Schema
+from stream_detector.events.times import refuse_day_numbers
 from stream_detector.packed import Packed
 from stream_detector.settings.reading import ReadingSettings
 
@@ -97,13 +98,16 @@ class _Table:
 
     def events(self, schema: Schema) -> Iterator[Events]:
         needed = [field for field in schema.fields if field not in schema.optional]
-        parsed = [field for field in needed if schema.fields[field] is not FieldType.CATEGORY]
         offset = 0
         for chunk in self._chunks():
             frame = chunk.frame
             if offset == 0:
                 require_columns(needed, frame.columns, self._name)
-                self._refuse_doubts(list(match(parsed, frame.columns).values()))
+                found = match(needed, frame.columns)
+                self._refuse_doubts(list(found.values()))
+                for field, column in found.items():
+                    if schema.fields[field] is FieldType.TIME:
+                        refuse_day_numbers(frame[column])
             if frame.height:
                 columns, rejected = coerce(frame, schema)
                 offsets = np.arange(offset, offset + frame.height)

@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from stream_detector.errors import UserError
 from stream_detector.events.values import in_stages, nulls, numbers
 
 EITHER_ORDER = r"^\s*([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4}|[0-9]{2})\b"
 """A date such as 01/02/2024. Only a whole file can show whether the day or the month is first."""
 
 _LIMIT = 250_000_000_000 * 10**6  # short of the year 10000, which no datetime can hold
-_EARLIEST = -62_000_000_000 * 10**6
+_EARLIEST = -30_610_224_000 * 10**6  # the year 1000, or 01-02-24 would be read as in the year 1
 _UNIT_BOUNDS = np.array([1e11, 1e14, 1e17])
 _UNITS = np.array([1e6, 1e3, 1, 1e-3])
 _HOUR = 3_600_000_000
@@ -33,16 +34,37 @@ def times(values: pl.Series, zone: str) -> pl.Series:
     """`zone` is that of times that name none."""
     if values.dtype == pl.String:
         readers = _readers(values[0] if len(values) else None, zone)
-        micros = in_stages(values, readers[0], partial(_others, readers=readers[1:], zone=zone))
-    elif isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-        micros = values.dt.epoch("us")
-    elif values.dtype in (pl.Datetime, pl.Date):
-        micros = _placed(values.cast(pl.Datetime("us")), zone)
-    else:
-        return _epochs(values)
+        return _bounded(in_stages(values, readers[0], partial(_others, readers=readers[1:], zone=zone)))
+    if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
+        return _bounded(values.dt.epoch("us"))
+    if values.dtype in (pl.Datetime, pl.Date):
+        return _placed(values.cast(pl.Datetime("us"), strict=False), zone)
+    return _epochs(values)
+
+
+def holds_day_numbers(column: pl.Series) -> bool:
+    """A spreadsheet's days since 1900, from 1982 to 2064. Seconds since a start have fewer decimals."""
+    name, first = column.name.lower(), column.head(1000)
+    if "date" not in name and "time" not in name:
+        return False
+    days = numbers(first).drop_nulls().to_numpy()
+    if len(days) <= first.count() / 2 or days.min() < 30_000 or days.max() > 60_000:
+        return False
+    return bool(re.search("(?<!up)date", name) or np.mean(days.round(4) != days) > 0.5)
+
+
+def refuse_day_numbers(column: pl.Series) -> None:
+    """They would be read as seconds, and every event would seem to come at once."""
+    if holds_day_numbers(column):
+        raise UserError(
+            f"column {column.name!r} holds a spreadsheet's day numbers; format it as dates and save it again"
+        )
+
+
+def _bounded(micros: pl.Series) -> pl.Series:
     low, high = micros.min(), micros.max()
     if isinstance(low, int) and isinstance(high, int) and (low < _EARLIEST or high > _LIMIT):
-        return micros.set(~micros.is_between(_EARLIEST, _LIMIT), None)
+        return micros.set(~micros.is_between(_EARLIEST, _LIMIT).fill_null(True), None)
     return micros
 
 
@@ -56,7 +78,7 @@ def _readers(example: str | None, zone: str) -> list[_Reader]:
 
 
 def _others(text: pl.Series, readers: list[_Reader], zone: str) -> pl.Series:
-    if not text.str.contains(r"[0-9]{4}|^[^a-zA-Z]*[0-9][^a-zA-Z]*$|[0-9][eE]").any():
+    if not text.str.contains(r"[0-9]{4}|^[^a-zA-Z]*[0-9][^a-zA-Z]*$|[0-9.][eE]").any():
         return nulls(len(text), pl.Int64())
     return in_stages(text, *readers, partial(_written, zone=zone))
 
@@ -67,22 +89,18 @@ def _with_offset(text: pl.Series) -> pl.Series:
 
 def _local(text: pl.Series, zone: str, pattern: str) -> pl.Series:
     local = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    micros = local.to_physical()
-    if (micros.min() or 0) < _EARLIEST // 2:  # type: ignore[operator]
-        local = local.set(micros < _EARLIEST // 2, None)  # %Y would take 01-02-24 for the year 1
     return _placed(local, zone)
 
 
 def _placed(local: pl.Series, zone: str) -> pl.Series:
     """An hour that the clocks repeat is the earlier one, and one that they skip keeps the old offset."""
-    if zone == "UTC":
-        return local.to_physical()
+    micros = _bounded(local.to_physical())  # polars panics on zones in far years
 
-    def shifted(local: pl.Series, by: int) -> pl.Series:
-        moved = (local.to_physical() - by).cast(pl.Datetime("us"))
+    def shifted(micros: pl.Series, by: int) -> pl.Series:
+        moved = (micros - by).cast(pl.Datetime("us"))
         return moved.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").to_physical() + by
 
-    return in_stages(local, partial(shifted, by=0), partial(shifted, by=_HOUR))
+    return micros if zone == "UTC" else in_stages(micros, partial(shifted, by=0), partial(shifted, by=_HOUR))
 
 
 def _epochs(values: pl.Series) -> pl.Series:
@@ -103,10 +121,8 @@ def _written(text: pl.Series, zone: str) -> pl.Series:
     def part(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
 
-    date = pl.coalesce(
-        pl.when((date := pl.col("date").str.to_date(pattern, strict=False)).dt.year() >= 1000).then(date)
-        for pattern in _DATES
-    )
+    dates = [pl.col("date").str.to_date(pattern, strict=False) for pattern in _DATES]
+    date = pl.coalesce(pl.when(date.dt.year().is_between(1000, 9999)).then(date) for date in dates)
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + (half == "pm") * 12)
     clock = pl.when(part("hour") < 24).then((hour * 60 + part("minute")) * 60 + part("second"))

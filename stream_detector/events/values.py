@@ -103,9 +103,8 @@ def _amounts(text: pl.Series) -> pl.Series:
 def _written_numbers(text: pl.Series) -> pl.Series:
     """Accountants' signs, digit groups and decimal commas. `1,234` could be two numbers, so it is none."""
     bare = (
-        text.str.normalize("NFKC")
-        .str.replace_all(r"(\d)[ '\u2019](\d{3})", "$1$2")
-        .str.replace_all(r"(\d)[ '\u2019](\d{3})", "$1$2")  # again, as neighbouring matches overlap
+        text.str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2")
+        .str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2")  # again, as neighbouring matches overlap
         .str.replace_all(r"\s*[\p{Sc}%]\s*|^\s+|\s+$", "")
         .str.replace("\u2212", "-", literal=True)
         .str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
@@ -123,6 +122,8 @@ def _words(text: pl.Series) -> pl.Series:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
+    grouped = text.str.contains(r"^\s*-?[0-9]{1,3}([\u00a0\u202f][0-9]{3})+(\.0+)?\s*$")
+    text = text.str.replace_all(r"\s", "").zip_with(grouped, text)
     text = text.str.normalize("NFKC").str.replace("^\u2212", "-").str.strip_chars()
     text = text.str.replace(r"^(-?\d+)\.0+$", "$1")
     exponent = text.str.contains(r"^-?[0-9](\.[0-9]+)?[eE]\+[0-9]+$")

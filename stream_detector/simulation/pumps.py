@@ -23,7 +23,7 @@ FAULTS = {"spike": 1, "level_shift": 15, "drift": 30, "stuck": 25, "disagreement
 """The readings that each lasts."""
 
 _LEVELS, _SPREADS, _GAINS, _NOISES = np.array(list(CHANNELS.values())).T
-_SHARES = np.array([0.4, 0.15, 0.15, 0.15, 0.15])
+_TURNS = (0, 1, 2, 0, 3, 4)
 _MEMORY = 0.95
 _WANDER = 0.4
 _BATCH_READINGS = 10_000
@@ -79,13 +79,15 @@ class Pumps:
 
     def _new_faults(self, steps: int, anomalies: float, random: np.random.Generator) -> list[_Fault]:
         readings = -np.log1p(-anomalies) * steps * self._count  # more than the share, as faults may overlap
-        count = random.poisson(readings / (_SHARES @ list(FAULTS.values())))
-        kinds = random.choice(len(FAULTS), count, p=_SHARES)
-        places = random.integers((self._count, len(CHANNELS), steps), size=(count, 3))
+        count = int(readings / np.take(list(FAULTS.values()), _TURNS).mean() + random.random())
+        # Kinds take turns and starts are spread out, so that a short run has its share of each.
+        kinds = np.take(_TURNS, np.arange(count) + random.integers(len(_TURNS)), mode="wrap")
+        starts = ((np.arange(count) + random.random(count)) * steps / max(count, 1)).astype(int)
+        places = random.integers((self._count, len(CHANNELS)), size=(count, 2))
         sizes = random.choice((-1, 1), count) * random.uniform(10, 20, count)
         return [
-            _Fault(kind, pump, channel, step, size)
-            for kind, (pump, channel, step), size in zip(kinds, places, sizes, strict=True)
+            _Fault(kind, pump, channel, start, size)
+            for kind, (pump, channel), start, size in zip(kinds, places, starts, sizes, strict=True)
         ]
 
 

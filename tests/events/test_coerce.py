@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -23,7 +24,7 @@ CASES = {
         ("$134.09", 134.09), ("$-5", -5), ("-$5.10", -5.1), ("12 €", 12), ("$1,234", 1234), ("7%", 7),
         ("1,234.5", 1234.5), ("1.234,5", 1234.5), ("12,5", 12.5), ("0,125", 0.125),
         ("1 234 567,5", 1234567.5),
-        ("(12.5)", -12.5), ("12.5-", -12.5), ("\u22123", -3), ("\uff11\uff12", 12), (2**64 - 1, 2.0**64),
+        ("(12.5)", -12.5), ("12.5-", -12.5), ("\u22123", -3), ("10\u00b2", BAD), (2**64 - 1, 2.0**64),
         (None, None), ("", None), ("n/a", None), ("NULL", None), (-200, -200), (-70_000, -70_000),
         ("abc", BAD), ("NaN", BAD), ("Infinity", BAD), ("1e999", BAD), (float("nan"), BAD),
         (float("-inf"), BAD),
@@ -39,7 +40,7 @@ CASES = {
         (3527213246127876953, "3527213246127876953"), (-727612092139916043, "-727612092139916043"),
         (9999999999999999999, "9999999999999999999"), (10**30 + 1, str(10**30 + 1)), ("01234", "01234"),
         ("1.10", "1.10"), ("12e345", "12e345"), (1.5, "1.5"), (True, "true"), ("NA", "NA"), ("e\u0301", "é"),
-        ("x" * 70_000, "x" * 70_000), ("", None), (" ", None), (["a"], BAD),
+        ("91\u00a0750", "91750"), ("x" * 70_000, "x" * 70_000), ("", None), (" ", None), (["a"], BAD),
     ],
     "time": [
         ("2027-01-02T15:04:05Z", INSTANT), ("2027-01-02T17:04:05+02:00", INSTANT),
@@ -55,7 +56,7 @@ CASES = {
         (INSTANT * 1000, INSTANT),
         (str(INSTANT // 1000), INSTANT), (INSTANT / 1e6 + 0.25, INSTANT + 250_000), ("", None),
         ("01/02/2027", BAD), ("01-02-27 10:00:00", BAD), ("2027-02-30", BAD), ("2027-01-02 25:00", BAD),
-        ("soon", BAD), (1e300, BAD), (True, BAD),
+        ("soon", BAD), ("27-01-02T03:04:05Z", BAD), (1e300, BAD), (True, BAD),
     ],
 }  # fmt: skip
 
@@ -109,6 +110,12 @@ def test_times_without_a_zone_are_in_the_schemas(local, utc):
     assert coerce(pl.DataFrame({"at": [local]}), schema)[0].item() == micros(*utc)
 
 
+def test_absurd_years_are_rejected_in_any_zone():
+    raw = pl.DataFrame({"at": ["+262142-12-31 23:59:59", "-262143-01-01 00:00:00", "01-02-27 10:00:00"]})
+    for zone in ("America/New_York", "Asia/Tokyo"):
+        assert len(coerce(raw, Schema(fields={"at": "time"}, time_zone=zone))[1]) == 3
+
+
 def test_an_unreadable_label_or_id_loses_no_event():
     schema = Schema(fields={"id": "category", "label": "boolean", "x": "number"}, optional=("id", "label"))
     events = Decoder(schema).decode(records({"id": {"a": 1}, "label": "unsure", "x": 1}))
@@ -119,3 +126,18 @@ def test_coercion_leaves_its_input_alone():
     raw = pl.DataFrame({"a": [" x ", "y"], "b": [float("inf"), 1]})
     coerce(raw, Schema(fields={"a": "category", "b": "number"}))
     assert raw.rows() == [(" x ", float("inf")), ("y", 1)]
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_mangled_text_reads_the_same_alone_and_among_others(kind):
+    draw = random.Random(0)
+    texts = []
+    for raw, _ in draw.choices(CASES[kind], k=200):
+        text, letter = str(raw)[:50], draw.choice(["", *"0129.,-+:e/ TZ$\0\u00a0\u0663\u00b2"])
+        at = draw.randrange(len(text) + 1)
+        texts.append(text[:at] + letter + text[at + draw.randrange(3) :])
+    schema = Schema(fields={"x": kind}, time_zone="Europe/Paris")
+    together, rejected = coerce(pl.DataFrame({"x": texts}), schema)
+    for row, text in enumerate(texts):
+        alone, why = coerce(pl.DataFrame({"x": [text]}), schema)
+        assert (alone.item(), why.get(0)) == (together["x"][row], rejected.get(row)), text

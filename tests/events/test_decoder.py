@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -123,3 +124,8 @@ def test_a_topic_in_another_format_is_refused_by_name(value, name):
 def test_a_flood_of_garbage_is_only_rejected():
     random = np.random.default_rng(0)
     assert len(decode(X, *[b"\xff\xfe"] * 200, *(random.bytes(30) for _ in range(500))).rejected) == 700
+
+
+def test_the_manual_lists_every_reason():
+    manual = (Path(__file__).parents[2] / "docs/input.md").read_text("utf-8")
+    assert [reason for reason in REASONS if f"`{reason}`" not in manual] == []

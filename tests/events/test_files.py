@@ -39,6 +39,7 @@ SAVED = {
     "quoted.csv": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "spaced.csv": CLEAN.replace(",", ", "),
     "decimal comma.csv": CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
+    "grouped id.csv": CLEAN.replace(",", ";").replace(".5", ",5").replace("876953", " 876 953"),
     "groups.csv": CLEAN.replace("1234.5", '"1,234.5"'),
     "header.csv": CLEAN.replace("at,shop id,amount", "AT ,Shop_ID, Amount"),
     "title.csv": "Payments, January\n\n" + CLEAN,
@@ -160,6 +161,7 @@ def test_a_late_row_settles_the_date_order(save, monkeypatch):
         ),
         ("x;y\n1,234;1\n", {"x": "number"}, "--decimal", {"decimal": "comma"}, 1.234),
         ("x;y\n1,234;1\n", {"x": "number"}, "--decimal", {"decimal": "point"}, 1234),
+        ("x;y;z\n1.234;1,5;2.5\n", {"x": "number"}, "--decimal", {"decimal": "comma"}, 1234),
         ("x,y\n1,2\n".encode("utf-16"), {"x": "number"}, "--encoding", {"encoding": "utf-16"}, 1),
         ("é,y\n1,2\n".encode("cp1252"), {"é": "number"}, "--encoding", {"encoding": "cp1252"}, 1),
     ],
@@ -168,6 +170,12 @@ def test_an_ambiguous_file_names_the_setting_that_settles_it(content, fields, fl
     with pytest.raises(UserError, match=flag):
         read(save(content), fields)
     assert read(save(content), fields, **settings) == [(value,)]
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(save):
+    with pytest.raises(UserError, match="day numbers"):
+        read(save("time,x\n45123.26458333,1\n"), {"time": "time"})
+    assert read(save("time,x\n45123.25,1\n"), {"time": "time"}) == [(45_123_250_000,)]
 
 
 def test_doubt_about_an_unused_column_stops_nothing(save):

@@ -55,7 +55,7 @@ def test_a_rate_paces_the_output_and_not_the_simulated_clock(written):
 @pytest.mark.parametrize("entities", [None, 1, 20_000])
 def test_anomalies_are_of_several_kinds_and_about_the_share_asked(kind, entities):
     events = simulate(kind, 60_000 if entities != 20_000 else 600_000, anomalies=0.02, entities=entities)
-    assert 0.01 < events["is_anomaly"].mean() < 0.03
+    assert 0.012 < events["is_anomaly"].mean() < 0.03
     assert events["anomaly_kind"].drop_nulls().n_unique() >= 3
 
 
