@@ -15,7 +15,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 
 from stream_detector.errors import UserError
 from stream_detector.transport.cluster import Cluster
-from stream_detector.transport.waiting import RETRY_SECONDS, UnavailableError
+from stream_detector.transport.waiting import RETRY_SECONDS, UnavailableError, persist
 
 UNACKNOWLEDGED_BYTES = 16 << 20
 _BOOKKEEPING_BYTES = 1500
@@ -102,7 +102,7 @@ class Producer:
         """Look up the topics' leaders together. Each one's first message would otherwise wait for that."""
         self._producer._sender._topics_to_add.update(set(topics) - self._producer._metadata._topics)
         for topic in topics:
-            self._cluster.call(f"write to topic {topic}", partial(self._producer.partitions_for, topic))
+            self._persist(topic, partial(self._producer.partitions_for, topic))
 
     def acknowledged(self) -> int:
         """How many of the first `sent` are safely written. Raises if Kafka refused one for good."""
@@ -128,21 +128,25 @@ class Producer:
         """Tell the cluster's patience how long the oldest write has gone unacknowledged."""
         if self.acknowledged() < self.sent:
             oldest = self._pending[0]
-            cure = "check that it exists, that its leaders are up and that it has enough in-sync replicas"
-            problem = UnavailableError("publishing", f"topic {oldest.topic} is not taking writes; {cure}")
-            self._cluster.patience(problem, time.monotonic() - oldest.sent)
+            self._cluster.patience(_not_taking_writes(oldest.topic), time.monotonic() - oldest.sent)
 
     def _enqueue(self, message: Message) -> Any:
         arguments = message.topic, message.value, message.key, message.headers, message.partition
         try:
-            return self._producer.send(*arguments)
+            return self._persist(message.topic, partial(self._producer.send, *arguments))
         except _TOO_LARGE as error:
             return Future().failure(error)
-        except (errors.KafkaError, ValueError):  # the topic is missing from the latest metadata
-            self.prepare(message.topic)
-            return self._cluster.call(
-                f"write to topic {message.topic}", lambda: self._producer.send(*arguments)
-            )
+
+    def _persist(self, topic: str, action: Callable[[], Any]) -> Any:
+        def attempt() -> Any:
+            try:
+                return action()
+            except (errors.RetriableError, ValueError):  # the topic is missing from the latest metadata
+                raise _not_taking_writes(topic) from None
+            except errors.AuthorizationError as error:
+                raise self._cluster.explain(error, f"write to topic {topic}") from None
+
+        return persist(attempt, self._cluster.patience)
 
     def _track(self, receipt: Receipt) -> Receipt:
         self._pending.append(receipt)
@@ -158,3 +162,8 @@ class Producer:
             self._pending[0].future.add_both(lambda _, done=done: done.set())
             while not done.wait(RETRY_SECONDS):
                 self.check_delay()
+
+
+def _not_taking_writes(topic: str) -> UnavailableError:
+    cure = "check that it exists, that its leaders are up and that it has enough in-sync replicas"
+    return UnavailableError("publishing", f"topic {topic} is not taking writes; {cure}")
