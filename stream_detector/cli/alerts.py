@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from stream_detector.cli.printing import plain
 from stream_detector.cli.settings import Settings, required
 from stream_detector.detection.alert import Alert
 from stream_detector.packed import Packed
@@ -104,7 +105,7 @@ class _View:
         return f"{self._styled(name, 'name')}  {self._styled(about, 'aside')}"
 
     def _line(self, alert: Alert) -> str:
-        reasons = "; ".join(_plain(reason.text) for reason in alert.reasons)
+        reasons = "; ".join(_brief(reason.text) for reason in alert.reasons)
         facts = [f"event {alert.event_id}"] if alert.event_id and alert.entity else []
         if alert.kind == "anomaly":
             facts.append(f"score {alert.score:.3g}, threshold {alert.threshold:.3g}")
@@ -118,10 +119,8 @@ class _View:
         return "  ".join(part for part in parts if isinstance(part, str))
 
     def _styled(self, text: str, style: str) -> str:
-        return f"\x1b[{_STYLES[style]}m{_plain(text)}\x1b[0m" if self._coloured else _plain(text)
+        return f"\x1b[{_STYLES[style]}m{_brief(text)}\x1b[0m" if self._coloured else _brief(text)
 
 
-def _plain(text: str) -> str:
-    """Escapes, line breaks and direction marks in a user's text are shown, not obeyed."""
-    shown = "".join(part if part.isprintable() else ascii(part)[1:-1] for part in text[:LONGEST_TEXT])
-    return shown + ("..." if len(text) > LONGEST_TEXT else "")
+def _brief(text: str) -> str:
+    return plain(text[:LONGEST_TEXT]) + ("..." if len(text) > LONGEST_TEXT else "")
