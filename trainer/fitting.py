@@ -68,7 +68,7 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
         event_schema=history.schema,
         redaction=redaction_of(options),
         alert_rate=alert_rate,
-        observer=observer,
+        observer=observer.model_copy(update={"context": recipe.final_context or recipe.context}),
         habits=sample.habits,
         encoder=encoder,
         scorer=scorer,

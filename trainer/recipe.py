@@ -20,6 +20,8 @@ class Recipe:
     """The rows of history that calibrate the threshold. The network is fitted on the others."""
     attachments: Mapping[str, bytes] = field(default_factory=dict)
     """Files for the version's folder that the service does not need."""
+    final_context: Transactions | None = None
+    """What ships in place of `context`, where that had to be fitted without the held-out rows."""
 
 
 def scattered_rows(rows: int) -> Flags:

@@ -22,6 +22,8 @@ class Derived(NamedTuple):
     """Evidence with a likelihood of its own: minus the log of the chance of something as odd, or 0."""
     notes: Floats
     """Whatever else an explanation needs."""
+    rarity_weights: Floats | None = None
+    """A column per category: how much the value's rarity in history counts. Under 1, the entity knows it."""
 
 
 class Finding(NamedTuple):

@@ -57,7 +57,10 @@ class Encoder(Stored):
             values = np.ascontiguousarray(observed.categories[:, position])
             ranks = vocabulary.find(values)
             unseen[:, position] = (ranks == ABSENT) & ~observed.missing[:, position]
-            surprises[:, from_context + position] += vocabulary.surprises(values, ranks, in_history)
+            weights = observed.rarity_weights[:, position]
+            surprises[:, from_context + position] += weights * vocabulary.surprises(values, ranks, in_history)
+            if vocabulary.is_closed:  # to the network, a value that the entity knows is just a usual one
+                ranks[((ranks == ABSENT) | (ranks >= len(vocabulary.common))) & (weights < 1)] = 0
             common = np.flatnonzero((ranks != ABSENT) & (ranks < len(vocabulary.common)))
             inputs[common, start + ranks[common]] = ONE_HOT
             start += len(vocabulary.common)

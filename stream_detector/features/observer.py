@@ -32,6 +32,7 @@ class Observed(NamedTuple):
     measures: Floats
     surprises: Floats
     notes: Floats
+    rarity_weights: Floats
     categories: Hashes
     missing: Flags
     """A column per watched field."""
@@ -72,15 +73,19 @@ class Observer(Stored):
             for run, slots in table.visit(entities[partition]):
                 rows = slice(partition.start + run.start, partition.start + run.stop)
                 _count(slots, table.state[_SEEN], ordinals[rows])
-                runs.append(self.context.derive(columns[rows], numbers[rows], slots, table.state))
+                *parts, weights = self.context.derive(columns[rows], numbers[rows], slots, table.state)
+                if weights is None:
+                    weights = np.ones((len(slots), len(self.categories)), np.float32)
+                runs.append((*parts, weights))
         derived = runs[0] if len(runs) == 1 else map(np.concatenate, zip(*runs, strict=True))
-        measures, surprises, notes = derived
+        measures, surprises, notes, rarity_weights = derived
         return Observed(
             entities,
             ordinals,
             measures,
             surprises,
             notes,
+            rarity_weights,
             self._hash_categories(columns),
             self._missing(columns),
         )

@@ -32,8 +32,13 @@ class Vocabulary(Stored):
 
     def surprises(self, values: Hashes, ranks: Integers, in_history: bool) -> Floats:
         """A row of history must not vouch for itself, so it counts as seen once less."""
-        table = self._surprise_of(self._counts - 1) if in_history else self._surprises
+        table = self._surprise_of((self._counts - 1).clip(min=0)) if in_history else self._surprises
         return np.where(values == MISSING, np.float32(0), table[ranks])
+
+    @cached_property
+    def is_closed(self) -> bool:
+        """Whether nearly all of history had a common value, so that the network knows no other kind."""
+        return bool(self.counts[: len(self.common)].sum() > 0.99 * self.rows)
 
     @cached_property
     def _index(self) -> Integers:
