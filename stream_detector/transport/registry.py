@@ -35,9 +35,8 @@ class Registry:
     def _referred_to(self, entry: dict[str, Any], found: dict[str, Any]) -> dict[str, Any]:
         for reference in entry.get("references") or []:
             if reference["name"] not in found:
-                other = self._get(
-                    f"subjects/{quote(reference['subject'], '')}/versions/{reference['version']}"
-                )
+                version = f"subjects/{quote(reference['subject'], '')}/versions/{reference['version']}"
+                other = self._get(f"{version}?deleted=true")  # old records outlive their schemas' versions
                 found[reference["name"]] = json.loads(other["schema"])
                 self._referred_to(other, found)
         return found

@@ -26,11 +26,11 @@ def test_referenced_types_are_written_in_once_each():
             "schema": record("shop.Payment", price="Money", tip=["null", "shop.Money"], unit="iso.Currency"),
             "references": [{"name": "shop.Money", "subject": "types/money", "version": 2}],
         },
-        "/subjects/types%2Fmoney/versions/2": {
+        "/subjects/types%2Fmoney/versions/2?deleted=true": {
             "schema": record("shop.Money", amount="double", currency="iso.Currency"),
             "references": [{"name": "iso.Currency", "subject": "currency", "version": 1}],
         },
-        "/subjects/currency/versions/1": {
+        "/subjects/currency/versions/1?deleted=true": {
             "schema": '{"type": "enum", "name": "iso.Currency", "symbols": ["EUR"]}'
         },
     }
