@@ -10,7 +10,8 @@ from tests.support.payments import payments, train_on_payments
 
 
 @pytest.fixture(scope="module")
-def newer(tmp_path_factory):
+def newer(payments_model, tmp_path_factory):
+    """Trained after `payments_model`, which makes it the later version."""
     return train_on_payments(tmp_path_factory.mktemp("newer") / "model", seed=1)
 
 
@@ -42,6 +43,25 @@ def test_only_a_whole_model_takes_over(pipeline, newer, tmp_path):
     service.until(pipeline.is_committed)
     pipeline.assert_undisturbed(switch=(barrier, new))
     assert {alert["model"] for alert in pipeline.alerts()} == {old.id, new.id}
+
+
+def test_a_rollback_reaches_a_running_service_and_keeps_its_entities(pipeline, start, newer, tmp_path):
+    folder, old, events = (
+        shutil.copytree(pipeline.model, tmp_path / "model"),
+        load(pipeline.model),
+        payments(3000),
+    )
+    publish(newer, folder)
+    pipeline.create().send(events[:1500])
+    service = pipeline.run(model=folder)
+    service.until(pipeline.is_committed)
+    listing = start("versions", model=folder, roll_back=True).succeeds().stdout.splitlines()
+    assert [old.id in line for line in listing if "current" in line] == [True]
+    service.reaches("model_info", 1, model=old.id)
+    pipeline.send(events[1500:])
+    service.until(pipeline.is_committed)
+    pipeline.model = newer
+    pipeline.assert_undisturbed(switch=(1500, old))
 
 
 def test_a_swapped_link_is_followed(pipeline, newer, tmp_path):

@@ -12,7 +12,9 @@ from tests.support.payments import encoded, outrageous, payments
 def test_run_flags_what_score_flags_partition_by_partition_and_the_metrics_agree(
     pipeline, kafka, start, tmp_path
 ):
-    pl.DataFrame(payments(5000), infer_schema_length=None).write_csv(tmp_path / "events.csv")
+    *earlier, last = payments(5000)
+    sent = [*earlier, outrageous(last)]  # which leaves an incident open
+    pl.DataFrame(sent, infer_schema_length=None).write_csv(tmp_path / "events.csv")
     replay = {"brokers": kafka.address, "topic": pipeline.topic, "key": "card", "partitions": 2}
     start("replay", tmp_path / "events.csv", **replay).succeeds()
     service, expected = pipeline.run(), {}

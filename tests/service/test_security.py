@@ -153,6 +153,7 @@ def test_every_command_logs_in_and_debug_logs_hold_no_secret_or_value(
         start("replay", tmp_path / "events.jsonl", topic=raw, **login).succeeds(),
         start("rekey", topic=raw, to=pipeline.topic, entity="card", **caught_up, **login).succeeds(),
         pipeline.drain(**login),
+        start("score", f"kafka:{raw}", model=payments_model, output=tmp_path / "s.csv", **login).succeeds(),
         start("alerts", alerts_topic=pipeline.alerts_topic, json=True, **caught_up, **login).succeeds(),
     ]
     pipeline.assert_undisturbed()

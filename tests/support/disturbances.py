@@ -10,7 +10,7 @@ from tests.support.payments import encoded
 
 
 @contextmanager
-def traffic(pipeline, events, rate):
+def traffic(pipeline, events, rate, key="card"):
     """Send events at about `rate` a second while the block runs, from the start again if they run out."""
     stop, values = threading.Event(), encoded(events)
 
@@ -20,7 +20,7 @@ def traffic(pipeline, events, rate):
             while not stop.wait(0.02):
                 for index in range(sent, sent := int((time.monotonic() - started) * rate)):
                     row = index % len(events)
-                    producer.send(pipeline.topic, values[row], events[row]["card"].encode())
+                    producer.send(pipeline.topic, values[row], events[row][key].encode())
 
     thread = threading.Thread(target=send)
     thread.start()

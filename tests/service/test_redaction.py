@@ -1,0 +1,33 @@
+"""What the service leaves in Kafka, in its metrics and in its log when fields are redacted."""
+
+import polars as pl
+import zstandard
+
+from stream_detector.events.redaction import hashed
+from tests.support.payments import outrageous, payments, train_on_payments
+from tests.support.pipeline import Pipeline
+
+KEY = "a long random key"
+
+
+def test_a_redacted_entity_is_nowhere_but_in_its_own_dead_letter(kafka, start, tmp_path):
+    """As sensors, since their names are also kept in checkpoints and shown in metrics."""
+    model = train_on_payments(tmp_path / "model", kind="sensors", redact="card", redact_key=KEY)
+    pipeline, events = Pipeline(kafka, start, model).create(), payments(300)
+    pipeline.send([*events, *map(outrageous, events[:20]), events[0] | {"amount": "unreadable"}])
+    assert "STREAM_DETECTOR_REDACT_KEY" in pipeline.run().fails()
+
+    service = pipeline.run(variables={"STREAM_DETECTOR_REDACT_KEY": KEY}, log_level="debug")
+    service.until(pipeline.is_committed)
+    (worst, *_) = service.until(lambda: service.samples("worst_incident_peak_ratio"))
+    shown = service.get("/metrics")[1] + service.stop().stderr
+    alerts = kafka.read(pipeline.alerts_topic)
+    chunks = [record.value for record in kafka.read(pipeline.checkpoint_topic) if record.value]
+    kept = [record.key + record.value for record in alerts] + list(map(zstandard.decompress, chunks))
+    everything = b"".join([shown.encode(), *kept])
+    assert b"card-" not in everything and KEY.encode() not in everything
+
+    names = set(hashed(pl.Series([event["card"] for event in events]), KEY.encode()))
+    assert {worst.labels["entity"], *(record.key.decode() for record in alerts)} <= names
+    assert worst.labels["entity"].encode() in kept[-1]
+    assert [letter.key.decode() for letter in pipeline.dead_letters()] == [events[0]["card"]]
