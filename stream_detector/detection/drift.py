@@ -8,7 +8,7 @@ from stream_detector.features.encoder import Encoded
 from stream_detector.model.model import Baseline, Model
 
 MOST_FIELDS = 50
-_FIELD_WINDOW = 2000
+_FIELD_WINDOW, _SAMPLED = 2000, 1001
 _LEAST_DEVIATION = 0.1
 
 
@@ -39,7 +39,7 @@ class Drift:
 
     def add(self, encoded: Encoded, missing: Flags, flagged: Flags) -> None:
         events = len(flagged)
-        sample = slice(None, None, events // _FIELD_WINDOW + 1)
+        sample = slice(-_FIELD_WINDOW, None, min(events, _FIELD_WINDOW) // _SAMPLED + 1)
         self._moments.add(_moments(Baseline.of(encoded.inputs[sample])), events)
         self._missing.add(missing[sample].mean(axis=0), events)
         self._unseen.add(encoded.unseen[sample].mean(axis=0), events)

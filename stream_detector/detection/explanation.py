@@ -87,7 +87,7 @@ class Explanation:
     @cached_property
     def _expected(self) -> Floats:
         doubted = self._blamed[:, self.model.columns.field_of[: self.model.encoder.width]]
-        return self.model.scorer.autoencoder.expected(self.encoded.inputs, doubted)
+        return self.model.scorer.autoencoder.codebook.expected(self.encoded.inputs, doubted)
 
 
 def _dismisses(rule: Rule, reason: Reason) -> bool:

@@ -74,7 +74,7 @@ class RecordParser:
     def parse(self, packed: Packed) -> Objects:
         oversized = packed.lengths > limits.RECORD_BYTES
         values = Packed(packed.data, packed.starts, np.where(oversized, 0, packed.lengths))
-        parts = [b"\xdd" + len(values).to_bytes(4)]
+        parts = []
         rejected: dict[int, Rejection] = {}
         step = max(_BYTES_IN_CACHE * len(values) // (int(values.lengths.sum()) or 1), 1)
         for first in range(0, len(values), step):
@@ -85,7 +85,7 @@ class RecordParser:
             rejected |= {first + row: why for row, why in failed.items()}
         rejected |= dict.fromkeys(np.flatnonzero(oversized).tolist(), TOO_LARGE)
         self._watch.check(values, rejected)
-        return Objects(b"".join(parts), len(values), rejected)
+        return Objects(parts, len(values), rejected)
 
     def original(self, value: bytes) -> Event:
         event = self._parse_one(value)
@@ -103,18 +103,16 @@ def strict(event: Any) -> Any:
 
 
 def _pack(events: list[Any], rejected: dict[int, Rejection]) -> bytes:
-    """The events' MessagePack maps, one after another. Those that have none are added to `rejected`."""
+    """The events in MessagePack. Those that it cannot hold are added to `rejected`."""
     try:
-        return msgspec.msgpack.encode(events)[
-            1 if len(events) < 1 << 4 else 3 if len(events) < 1 << 16 else 5 :
-        ]
+        return msgspec.msgpack.encode(events)
     except (OverflowError, RecursionError):
         parts = []
         for row, event in enumerate(events):
             if isinstance(part := _pack_one(event), Rejection):
                 rejected[row], part = part, msgspec.msgpack.encode({})
-            parts.append(part)
-        return b"".join(parts)
+            parts.append(msgspec.Raw(part))
+        return msgspec.msgpack.encode(parts)
 
 
 def _pack_one(event: Any) -> bytes | Rejection:

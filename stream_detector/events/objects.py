@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+import nanoarrow
 import numpy as np
 import polars as pl
 
@@ -15,29 +16,30 @@ from stream_detector.events.coerce import Block, assemble, convert
 from stream_detector.events.instants import OTHER_SHAPE, instants
 from stream_detector.events.names import fold, loose_names
 from stream_detector.events.schema import DTYPES, FieldType, Schema
-from stream_detector.events.values import nulls
+from stream_detector.events.values import needs_no_tidying, nulls
 from stream_detector.packed import Packed
 
 TOO_DEEP = Rejection("too_deep", f"nested more than {limits.NESTING} levels deep")
 _TOO_MANY = Rejection("too_many_fields", f"more than {limits.EVENT_FIELDS} fields")
+_ARROW_TEXT = nanoarrow.c_schema(nanoarrow.large_string())
 _FOLDING = np.array([ord(fold(chr(byte)) or "\0") for byte in range(256)], np.uint8)
 
 
 @dataclass(frozen=True)
 class Objects:
-    """Events as one MessagePack array32 of maps with text keys, of JSON's types. A rejected one is empty."""
+    """Events as MessagePack arrays of maps with text keys, of JSON's types. A rejected one is empty."""
 
-    packed: bytes
+    parts: list[bytes]
     count: int
     rejected: dict[int, Rejection]
 
 
-def unpack(strings: Packed, tag: int = walk.AS_BYTES) -> list[Any]:
+def unpack(strings: Packed) -> list[Any]:
     """A Python object for each string, empty where it is absent."""
     data = strings.data.view()
     data.flags.writeable = False  # one type for numba, so one compilation
     starts, lengths = strings.starts.astype(np.int64), np.maximum(strings.lengths, 0, dtype=np.int64)
-    return msgspec.msgpack.decode(walk.gather(data, starts, lengths, tag).data, type=list)
+    return msgspec.msgpack.decode(walk.gather(data, starts, lengths, True).data, type=list)
 
 
 class ColumnReader:
@@ -75,7 +77,7 @@ class FrameReader:
     def read(self, objects: Objects) -> pl.DataFrame:
         cells, verdicts = self._names.find(objects)
         if len(self._fields) < limits.EVENT_FIELDS and (verdicts == walk.UNKNOWN_FIELD).any():
-            events = msgspec.msgpack.decode(objects.packed)
+            events = [event for part in objects.parts for event in msgspec.msgpack.decode(part)]
             for row in np.flatnonzero(verdicts == walk.UNKNOWN_FIELD).tolist():
                 if len(self._fields) < limits.EVENT_FIELDS:
                     self._fields |= dict.fromkeys(_dotted(events[row]))
@@ -111,7 +113,7 @@ class _Names:
                 self._hashes[table, place], self._slots[table, place] = hashed, slot
 
     def find(self, objects: Objects) -> tuple["_Cells", Bytes]:
-        data = np.frombuffer(objects.packed, np.uint8)
+        data = np.frombuffer(b"".join(objects.parts), np.uint8)
         kinds = np.zeros((self._count, objects.count), np.uint8)
         values = np.empty(kinds.shape, np.int64)
         tables = self._hashes, self._slots, _FOLDING, self._number_slots
@@ -150,10 +152,15 @@ class _Cells:
                 if (usual := micros != OTHER_SHAPE).any():
                     parts.append((positions[usual], pl.Series(micros[usual])))
                     positions = positions[~usual]
-            if kind != walk.NESTED and len(positions):
-                typed, lost = convert(self._series(kind, positions), field_type, schema.time_zone)
-                parts.append((positions, typed))
+            if kind == walk.NESTED or not len(positions):
+                continue
+            values, tidy = (
+                self._texts(positions) if kind == walk.TEXT else (self._series(kind, positions), False)
+            )
+            if not (tidy and field_type is FieldType.CATEGORY):
+                values, lost = convert(values, field_type, schema.time_zone)
                 unreadable.append(positions[lost])
+            parts.append((positions, values))
         return self._merged(parts, DTYPES[field_type]), np.concatenate(unreadable)
 
     def raw(self) -> pl.Series:
@@ -174,13 +181,21 @@ class _Cells:
         values = self.values[positions]
         match kind:
             case walk.TEXT:
-                texts = unpack(Packed(self.data, values >> 32, values & 0xFFFFFFFF), walk.AS_TEXT)
-                return pl.Series(texts, dtype=pl.String)
+                return self._texts(positions)[0]
             case walk.NESTED:
                 return pl.Series(["[...]"] * len(values))
             case walk.BOOLEAN:
                 return pl.Series(values != 0)
         return pl.Series(values.view({walk.FLOAT: "f8", walk.INTEGER: "i8", walk.UNSIGNED: "u8"}[kind]))
+
+    def _texts(self, positions: Integers) -> tuple[pl.Series, bool]:
+        """Also tells whether they are sure to be categories as they stand."""
+        values = self.values[positions]
+        lengths, bounds = values & 0xFFFFFFFF, np.zeros(len(values) + 1, np.int64)
+        data = walk.gather(self.data, values >> 32, lengths, False)
+        np.cumsum(lengths, out=bounds[1:])
+        array = nanoarrow.c_array_from_buffers(_ARROW_TEXT, len(values), [None, bounds, data], null_count=0)
+        return pl.Series(array), bool(lengths.all()) and needs_no_tidying(data.tobytes())
 
     def _merged(self, parts: list[tuple[Integers, pl.Series]], dtype: pl.DataType) -> pl.Series:
         if len(parts) == 1 and len(parts[0][1]) == len(self.kinds):

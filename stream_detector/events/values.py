@@ -18,6 +18,7 @@ FALSE_WORDS = ["false", "no", "f", "n", "off"]
 _WORDS = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
 _MISSING = r"(?i)^\s*(|-|\?|na|#?n/a|null|none|nil|nat|\\n)\s*$"
 _UNTIDY = r"^\s|\s$|^$|\.0+$|[eE]\+|[^\x00-\x7f]"
+_ALWAYS_TIDY = bytes(set(range(ord("!"), 0x7F)) - set(b".+"))
 _COMMA_GROUPS = r"^-?\d{1,3}((,\d{2,3})*,\d{3}\.\d+|(,\d{2,3})+,\d{3})$"
 _DOLLAR_GROUPS = r"[$£¥]-?\d{1,3},\d{3}\)?$"
 _DECIMAL_COMMA = r"^-?(\d{1,3}(\.\d{3})+|\d+),\d+$"
@@ -75,6 +76,11 @@ def categories(values: pl.Series) -> pl.Series:
         return values
     rows = untidy.arg_true()
     return values.clone().scatter(rows, _tidied(values.gather(rows)))
+
+
+def needs_no_tidying(texts: bytes) -> bool:
+    """A quick test, of texts laid end to end, that `categories` would change none that is not empty."""
+    return not texts.translate(None, _ALWAYS_TIDY)
 
 
 def missing(text: pl.Series) -> pl.Series:

@@ -15,7 +15,6 @@ ABSENT, NULL, FLOAT, INTEGER, UNSIGNED, BOOLEAN, TEXT, NESTED = range(8)
 """What a cell holds. TEXT is a start and a length, 32 bits each."""
 UNKNOWN_FIELD, TOO_MANY_FIELDS, TOO_DEEP = 1, 2, 4
 """The bits of a row's verdict."""
-AS_BYTES, AS_TEXT = 0xC6, 0xDB
 
 SEED = 0xCBF29CE484222325
 PRIME = 0x100000001B3
@@ -43,21 +42,23 @@ _KINDS, _WIDTHS, _VALUES = np.array([_meaning(tag) for tag in range(256)]).T.cop
 
 
 @compiled
-def gather(data: Bytes, starts: Integers, lengths: Integers, tag: int) -> Bytes:
-    """A MessagePack array of the given stretches of `data`."""
-    packed = np.empty(5 + 5 * len(starts) + lengths.sum(), np.uint8)
-    at = 0
-    for index in range(-1, len(starts)):
-        size = len(starts) if index < 0 else lengths[index]
-        packed[at] = 0xDD if index < 0 else tag
+def gather(data: Bytes, starts: Integers, lengths: Integers, framed: bool) -> Bytes:
+    """The given stretches of `data` end to end or, if `framed`, as a MessagePack array of bytes."""
+    packed = np.empty(framed * (5 + 5 * len(starts)) + lengths.sum(), np.uint8)
+
+    def frame(at: int, tag: int, size: int) -> int:
+        packed[at] = tag
         for byte in range(4):
             packed[at + 1 + byte] = (size >> (24 - 8 * byte)) & 0xFF
-        at += 5
-        if index >= 0:
-            source, target = np.uint64(starts[index]), np.uint64(at)  # unsigned, to copy in wide steps
-            for step in range(np.uint64(size)):
-                packed[target + step] = data[source + step]
-            at += size
+        return at + 5
+
+    at = frame(0, 0xDD, len(starts)) if framed else 0
+    for index in range(len(starts)):
+        at = frame(at, 0xC6, lengths[index]) if framed else at
+        source, target = np.uint64(starts[index]), np.uint64(at)  # unsigned, to copy in wide steps
+        for step in range(np.uint64(lengths[index])):
+            packed[target + step] = data[source + step]
+        at += lengths[index]
     return packed
 
 
@@ -73,7 +74,7 @@ def walk(
     nesting: int,
     most_fields: int,
 ) -> Bytes:
-    """Put the values of an array of maps into `cells[slot, row]`, and return a verdict for each row.
+    """Put the values of arrays of maps into `cells[slot, row]`, and return a verdict for each row.
 
     `hashes` and `slots` are open-addressed tables of dotted names: row 0 as spelled, row 1 as folded.
     Whole numbers in the first `number_slots` become floats. The helpers are closures because numba
@@ -104,12 +105,11 @@ def walk(
             place = (place + np.uint64(1)) & mask
         return slots[table, place]
 
-    def hashed(exact: np.uint64, folded: np.uint64, start: int, size: int) -> tuple[np.uint64, np.uint64]:
+    def hashed(name: np.uint64, start: int, size: int, fold: bool) -> np.uint64:
         for at in range(start, start + size):
-            letter = byte(at)
-            exact = (exact ^ np.uint64(letter)) * _PRIME
-            folded = (folded ^ np.uint64(folding[letter])) * _PRIME if folding[letter] else folded
-        return exact, folded
+            letter = np.int64(folding[byte(at)]) if fold else byte(at)
+            name = (name ^ np.uint64(letter)) * _PRIME if letter or not fold else name
+        return name
 
     verdicts = np.zeros(kinds.shape[1], np.uint8)
     floats = cells.view(np.float64)
@@ -117,9 +117,11 @@ def walk(
     outer_left = np.zeros(nesting, np.int64)
     paths = np.zeros(2 * nesting, np.uint64)
     paths[0] = paths[1] = np.uint64(SEED)
-    at = 5
+    at = 0
     for row in range(kinds.shape[1]):
-        _, left, at = token(at)
+        kind, left, at = token(at)
+        if kind == _ARRAY:
+            _, left, at = token(at)
         depth, named_depth, fields = 0, 0, left  # below `named_depth` is the inside of a list
         while left or depth:
             if not left:
@@ -130,11 +132,11 @@ def walk(
             named = depth == named_depth
             _, size, key = token(at) if named else (TEXT, 0, at)
             kind, value, at = token(key + size)
-            exact, folded = hashed(paths[2 * named_depth], paths[2 * named_depth + 1], key, size)
+            exact = hashed(paths[2 * named_depth], key, size, False)
             if named:
                 slot, claim = find(0, exact), _EXACT
                 if slot < 0:
-                    slot, claim = find(1, folded), exact
+                    slot, claim = find(1, hashed(paths[2 * depth + 1], key, size, True)), exact
                 if slot < 0:
                     verdicts[row] |= 0 if kind == _OBJECT else UNKNOWN_FIELD
                 elif claim >= claims[slot] or kinds[slot, row] == ABSENT:  # key order must not decide
@@ -156,6 +158,7 @@ def walk(
                 outer_left[depth], left = left, items
                 depth += 1
                 if named and kind == _OBJECT and depth < nesting:
+                    folded = hashed(paths[2 * named_depth + 1], key, size, True)
                     named_depth, left, fields = depth, value, fields + value
                     paths[2 * depth], paths[2 * depth + 1] = (exact ^ _DOT) * _PRIME, (folded ^ _DOT) * _PRIME
         verdicts[row] |= TOO_MANY_FIELDS if fields > most_fields else 0

@@ -4,12 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from stream_detector.arrays import Flags, Floats
+from stream_detector.arrays import Floats
 from stream_detector.compiled import compiled
+from stream_detector.model.codebook import Codebook
 from stream_detector.model.network import Network
 from stream_detector.stored import Stored, Tensor
 
-_NEIGHBOURS = 8
+_ROWS_IN_CACHE = 384
+_LEAST_DIFFERENCE = 0.01
 _FLOOR = 0.01
 """Added to each mean squared error, so that one lucky reconstruction cannot cancel the other."""
 
@@ -26,50 +28,32 @@ class Autoencoder(Stored):
     prototypes: Tensor
     whiteners: tuple[Tensor, Tensor]
 
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.prototypes)
+
     def residuals(self, inputs: Floats) -> tuple[Floats, Floats]:
-        distances = inputs @ self._directions
-        distances += self._lengths
-        return (
-            inputs - self.network.reconstruct(inputs),
-            inputs - self.prototypes.take(distances.argmin(axis=1), axis=0),
-        )
+        return inputs - self.network.reconstruct(inputs), inputs - self.codebook.nearest(inputs)
 
     def errors(self, inputs: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's overall error, its worst column's error, and the squared error of every column."""
-        rows, width = inputs.shape
-        overall, worst = np.empty(rows, np.float32), np.empty(rows, np.float32)
+        overall, worst = np.empty((2, len(inputs)), np.float32)
         squares = np.empty_like(inputs)
-        # BLAS rounds differently for different shapes. Always using one makes scores independent of batch
-        # size.
-        tile = np.zeros((int(np.clip(8192 // max(width, 1) // 32 * 32, 32, 384)), width), np.float32)
-        for start in range(0, rows, len(tile)):
-            part = slice(start, min(start + len(tile), rows))
-            tile[: part.stop - start] = inputs[part]
-            first, second = map(np.matmul, self.residuals(tile), self.whiteners)
+        for start in range(0, len(inputs), _ROWS_IN_CACHE):
+            part = slice(start, start + _ROWS_IN_CACHE)
+            first, second = map(np.matmul, self.residuals(inputs[part]), self.whiteners)
             _summarise(first, second, overall[part], worst[part], squares[part])
         return overall, worst, squares
 
-    def expected(self, inputs: Floats, doubted: Flags) -> Floats:
-        """What events that are alike in their trusted columns have in the others.
+    def blame(self, inputs: Floats, squares: Floats) -> Floats:
+        """An extreme value spoils the reconstruction of its neighbours too.
 
-        A reconstruction would not do, since an extreme value drags it along.
+        So a column's error counts only as far as the column differs from the most alike normal event.
         """
-        trusted = (~doubted).astype(np.float32)
-        distances = (inputs * trusted) @ self._directions + trusted @ np.square(self.prototypes.T)
-        nearest = min(_NEIGHBOURS, len(self.prototypes))
-        neighbours = distances.argpartition(nearest - 1, axis=1)[:, :nearest]
-        alike: Floats = self.prototypes[neighbours].mean(axis=1)
-        alike[doubted.all(axis=1)] = np.median(self.prototypes, axis=0) if doubted.all(axis=1).any() else 0
-        return alike
-
-    @cached_property
-    def _directions(self) -> Floats:
-        return np.ascontiguousarray(-2 * self.prototypes.T)
-
-    @cached_property
-    def _lengths(self) -> Floats:
-        lengths: Floats = np.square(self.prototypes).sum(axis=1)
-        return lengths
+        blame: Floats = np.sqrt(squares) * (
+            abs(inputs - self.codebook.most_alike(inputs)) + _LEAST_DIFFERENCE
+        )
+        return blame
 
 
 @compiled

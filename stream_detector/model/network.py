@@ -1,12 +1,14 @@
 """The autoencoder's forward pass, written once for numpy and torch."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from stream_detector.arrays import Floats
+from stream_detector.compiled import compiled
 from stream_detector.settings.training import Activation
 from stream_detector.stored import Stored, Tensor
 
@@ -50,4 +52,14 @@ class Network(Stored):
         return self._forward(inputs)[1]
 
     def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
-        return forward(self.layers, lambda values: ACTIVATIONS[self.activation](np, values), inputs)
+        activate = _rectify if self.activation == "relu" else partial(ACTIVATIONS[self.activation], np)
+        return forward(self.layers, activate, inputs)
+
+
+@compiled
+def _rectify(values: Floats) -> Floats:
+    """ReLU in place. Numpy's takes as long as the layer before it."""
+    flat = values.reshape(-1)
+    for at in range(len(flat)):
+        flat[at] = max(flat[at], np.float32(0))
+    return values

@@ -37,11 +37,11 @@ class Scorer(Stored):
     def shares(self, inputs: Floats, surprises: Floats) -> Floats:
         """A column per input and then per surprise. Each row sums to 1."""
         error, surprise, squares = self._views(inputs, surprises)
-        strongest = np.maximum(error, surprise)
+        strongest, blame = np.maximum(error, surprise), self.autoencoder.blame(inputs, squares)
         shares = np.hstack(
             [
                 _normalised(parts) * ((view / strongest) ** 4)[:, None]  # the weaker view explains little
-                for view, parts in ((error, squares), (surprise, np.square(surprises)))
+                for view, parts in ((error, blame), (surprise, np.square(surprises)))
             ]
         )
         return _normalised(shares)
