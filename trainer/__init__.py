@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trainer.codes import encode
     from trainer.evaluation import evaluate
+    from trainer.recommendations.ranking import recommend
     from trainer.report.page import write_report
     from trainer.training import train
 
-__all__ = ["encode", "evaluate", "train", "write_report"]
+__all__ = ["encode", "evaluate", "recommend", "train", "write_report"]
 
-_MODULES = {"encode": "codes", "evaluate": "evaluation", "train": "training", "write_report": "report.page"}
+_MODULES = {
+    "encode": "codes",
+    "evaluate": "evaluation",
+    "recommend": "recommendations.ranking",
+    "train": "training",
+    "write_report": "report.page",
+}
 
 
 def __getattr__(name: str) -> Any:

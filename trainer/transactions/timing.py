@@ -8,8 +8,8 @@ import numpy as np
 
 from stream_detector.arrays import Floats
 from stream_detector.features.transactions.calendar import DAYS, HOURS, Calendar
-from stream_detector.features.transactions.context import Timing, as_seconds
-from stream_detector.features.transactions.pace import HASTES, Pace
+from stream_detector.features.transactions.pace import HASTE, HASTES, Pace
+from stream_detector.features.transactions.timing import Timing, as_seconds
 from trainer.transactions.cohort import Cohort
 
 _DAY = 86_400
@@ -29,7 +29,7 @@ def _pace(cohort: Cohort, seconds: Floats) -> Pace:
     usual_gap = gaps.clip(max=np.quantile(gaps, 0.99, method="lower")).mean() if len(gaps) else 0
     pace = Pace(usual_gap=usual_gap or _DAY, rarities=HASTES)
     _, notes = pace.judge(seconds, cohort.slots, cohort.state(pace.blank))
-    hastes = np.sort(notes[notes[:, 0] > 0, 3])
+    hastes = np.sort(notes[notes[:, 0] > 0, HASTE])
     as_hasty = len(hastes) - hastes.searchsorted(HASTES)
     rarities = -np.log((as_hasty + np.exp(-HASTES)) / (len(hastes) + 1))  # with no gaps, as if by chance
     return pace.model_copy(update={"rarities": rarities})

@@ -7,27 +7,20 @@ import polars as pl
 
 from stream_detector.arrays import Floats, Hashes, Integers, Tensors
 from stream_detector.features.context import Context, Derived, Event, Finding
-from stream_detector.features.hashing import hash_text
+from stream_detector.features.hashing import hash_entities, hash_text
+from stream_detector.features.transactions import sprees
+from stream_detector.features.transactions.affinity import Affinity, weighed
 from stream_detector.features.transactions.amounts import Amounts
-from stream_detector.features.transactions.calendar import Calendar
-from stream_detector.features.transactions.novelty import Novelty
-from stream_detector.features.transactions.pace import Pace
-from stream_detector.stored import Stored
-
-_PACE_NOTES, _CALENDAR_NOTES = 4, 3
-
-
-class Timing(Stored):
-    field: str
-    zone: str
-    pace: Pace
-    calendar: Calendar
+from stream_detector.features.transactions.novelty import Novelty, rarity_weights
+from stream_detector.features.transactions.pace import HASTE
+from stream_detector.features.transactions.timing import NOTES, SURPRISES, Timing
 
 
 class Transactions(Context):
     """The measures are the numbers' deviations from habit.
 
-    The surprises are one per category, and with a time those of the pace, the hour and the weekday.
+    The surprises are one per category, and with a time those of the pace, the hour and the weekday. The
+    notes are those of the amounts, the affinity and the timing.
     """
 
     kind: Literal["transactions"] = "transactions"
@@ -37,6 +30,7 @@ class Transactions(Context):
     amounts: Amounts
     novelty: Novelty
     timing: Timing | None
+    affinity: Affinity | None = None
 
     @property
     def measure_fields(self) -> list[str]:
@@ -44,43 +38,53 @@ class Transactions(Context):
 
     @property
     def surprise_fields(self) -> list[str]:
-        return self.categories + ([self.timing.field] * 3 if self.timing else [])
+        return self.categories + ([self.timing.field] * SURPRISES if self.timing else [])
 
     @property
     def blank(self) -> Tensors:
-        timing = self.timing.pace.blank | self.timing.calendar.blank if self.timing else {}
-        return self.amounts.blank | self.novelty.blank | timing
+        timing = self.timing.blank if self.timing else {}
+        affinity = self.affinity.blank if self.affinity else {}
+        return self.amounts.blank | self.novelty.blank | sprees.blank() | timing | affinity
 
     @property
     def layout(self) -> str:
-        return repr((self.numbers, self.categories, self.timing and (self.timing.field, self.timing.zone)))
+        clock = self.timing and (self.timing.field, self.timing.zone)
+        return repr((self.numbers, self.categories, clock, self.affinity and self.affinity.field))
 
     def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
         deviations, usual = self.amounts.judge(numbers, slots, state)
-        novelties, _ = self.novelty.judge(hash_categories(columns, self.categories), slots, state)
-        surprises, notes = [novelties], [usual]
+        values = hash_categories(columns, self.categories)
+        novelties, visits = self.novelty.judge(values, slots, state)
+        weights, surprises, notes = rarity_weights(visits), [novelties], [usual]
+        if self.affinity:
+            item, entities = self.categories.index(self.affinity.field), hash_entities(columns, self.entity)
+            lifts = self.affinity.judge(entities, values[:, item], visits[:, item] == 0, slots, state)
+            known = ~np.isnan(lifts)
+            novelties[known, item] = weighed(novelties[known, item], lifts[known])
+            weights[known, item] = 0  # a niche shop is ordinary for its own kind of customer
+            notes.append(lifts[:, None])
+        hastes: Floats = np.zeros(len(slots), np.float32)
         if self.timing:
-            seconds = as_seconds(columns[self.timing.field])
-            for habit in (self.timing.pace, self.timing.calendar):
-                surprise, note = habit.judge(seconds, slots, state)
-                surprises.append(surprise)
-                notes.append(note)
-        return Derived(deviations, np.hstack(surprises), np.hstack(notes))
+            timely, clock = self.timing.judge(columns, slots, state)
+            surprises.append(timely)
+            notes.append(clock)
+            hastes = clock[:, HASTE]
+        emphases = sprees.emphases(novelties, hastes, slots, state)
+        return Derived(deviations, np.hstack(surprises) * emphases, np.hstack(notes), weights * emphases)
 
     def explain_measure(self, column: int, event: Event, notes: Floats, expected: float) -> Finding:
         field = self.numbers[column]
         return self.amounts.explain(column, field, event[field], notes, expected, self._noun)
 
     def explain_surprise(self, column: int, event: Event, notes: Floats) -> Finding:
-        field = self.surprise_fields[column]
-        if column < len(self.categories):
-            value = str(event[field]).lower() if isinstance(event[field], bool) else event[field]
-            return Finding(event[field], None, f"{field} {value} is new for this {self._noun}")
-        assert self.timing
-        if column == len(self.categories):
-            return self.timing.pace.explain(field, notes[-_PACE_NOTES - _CALENDAR_NOTES : -_CALENDAR_NOTES])
-        column -= len(self.categories) + 1
-        return self.timing.calendar.explain(column, field, notes[-_CALENDAR_NOTES:], self._noun)
+        if self.timing and column >= len(self.categories):
+            return self.timing.explain(column - len(self.categories), notes[-NOTES:], self._noun)
+        field = self.categories[column]
+        value = str(event[field]).lower() if isinstance(event[field], bool) else event[field]
+        text = f"{field} {value} is new for this {self._noun}"
+        if self.affinity and field == self.affinity.field and notes[2 * len(self.numbers)] < 0:
+            text += ", and similar ones seldom use it"
+        return Finding(event[field], None, text)
 
     @property
     def _noun(self) -> str:
@@ -92,9 +96,3 @@ def hash_categories(columns: pl.DataFrame, fields: list[str]) -> Hashes:
     for position, field in enumerate(fields):
         hashes[:, position] = hash_text(columns[field].cast(pl.String))
     return hashes
-
-
-def as_seconds(times: pl.Series) -> Floats:
-    """NaN where missing."""
-    seconds: Floats = times.to_numpy() / 1e6
-    return seconds

@@ -30,7 +30,7 @@ class Novelty(Stored):
     @property
     def blank(self) -> Tensors:
         fields = len(self.rates)
-        sets = min(8 * fields, max(16, 3 * fields))
+        sets = min(8 * fields, max(14, 2 * fields + 4))
         return {"values": np.zeros((sets, _WAYS), np.uint16), "novelties": np.zeros((fields, 2), np.float32)}
 
     def judge(self, values: Hashes, slots: Integers, state: Tensors) -> tuple[Floats, Floats]:
@@ -38,6 +38,11 @@ class Novelty(Stored):
         surprises, visits = np.zeros((2, *values.shape), np.float32)
         _judge(values, slots, state["values"], state["novelties"], self.rates, surprises, visits)
         return surprises, visits
+
+
+def rarity_weights(visits: Floats) -> Floats:
+    """Each visit halves what a value's rarity in history counts for, so a new habit is no lasting alert."""
+    return np.exp2(-visits)
 
 
 @compiled

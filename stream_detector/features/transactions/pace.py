@@ -9,6 +9,8 @@ from stream_detector.stored import Stored, Tensor
 
 HASTES = np.arange(32) / 2
 """The log of how many times shorter a gap is than the entity's usual one."""
+HASTE = 3
+"""The note that holds an event's own."""
 _MEMORY = 128
 _CLIP = 5.0
 _ALLOWANCE, _MOST_A_GAP = 1.5, 5.0
@@ -104,7 +106,7 @@ def _judge(
             paces[slot, _RUN], paces[slot, _SPAN], paces[slot, _BEFORE_RUN] = surprise > 0, gap, usual
         surprises[row, 0] = max(surprise, 0)
         notes[row, 0], notes[row, 1] = run + 2 if continued else 2, paces[slot, _SPAN]
-        notes[row, 2], notes[row, 3] = paces[slot, _BEFORE_RUN], haste
+        notes[row, 2], notes[row, HASTE] = paces[slot, _BEFORE_RUN], haste
 
         step = min(gap, _CLIP * max(usual, first_gap)) - usual
         paces[slot, _USUAL] = max(usual + step / (gaps + 2), _SHORTEST)

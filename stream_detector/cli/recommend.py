@@ -1,0 +1,27 @@
+"""`stream-detector recommend`."""
+
+import sys
+
+from stream_detector.cli.printing import print_table
+from stream_detector.cli.settings import Settings, required
+from stream_detector.events.writing import TableWriter
+from trainer.recommendations.ranking import recommendation_batches
+
+
+def main(settings: Settings) -> None:
+    batches = recommendation_batches(
+        required(settings.model, "model"),
+        settings.for_entities,
+        top=settings.top,
+        redact_key=settings.redact_key,
+    )
+    if not settings.output:
+        for table in batches:
+            print_table(table.columns, [(*row[:-1], f"{row[-1]:.3g}") for row in table.iter_rows()])
+        return
+    rows = 0
+    with TableWriter(settings.output) as writer:
+        for table in batches:
+            writer.write(table)
+            rows += table.height
+    print(f"Wrote {rows:,} recommendations to {settings.output}.", file=sys.stderr)

@@ -1,0 +1,112 @@
+"""Whether an item that is new to an entity is one that similar entities use."""
+
+from functools import cached_property
+
+import numpy as np
+
+from stream_detector.arrays import Flags, Floats, Hashes, Integers, Tensors
+from stream_detector.compiled import compiled
+from stream_detector.features.hashing import MISSING
+from stream_detector.features.index import ABSENT, find, new_index
+from stream_detector.stored import Stored, Tensor
+
+RECENT = 4
+"""How many of an entity's latest new items add to its taste."""
+_LEAST_STAKE = 4.0
+"""Where new items are routine, and so no surprise in themselves, the wrong one still is."""
+
+
+class Affinity(Stored):
+    """An item's lift is the log of how much likelier it is for this entity than for any other.
+
+    It is the product of the item's embedding and the entity's taste: its embedding from history, plus those
+    of its latest new items. The state names those items, so it outlives a retraining.
+    """
+
+    field: str
+    items: Tensor
+    """Their `short` hashes."""
+    item_embeddings: Tensor
+    entities: Tensor
+    entity_embeddings: Tensor
+    recent_weights: Tensor
+    """The latest first."""
+
+    @property
+    def blank(self) -> Tensors:
+        return {"recent_items": np.zeros(RECENT, np.uint32)}
+
+    def judge(self, entities: Hashes, items: Hashes, new: Flags, slots: Integers, state: Tensors) -> Floats:
+        """Each new item's lift. It is NaN for other events, and where the item or the taste is unknown."""
+        rows = np.flatnonzero(new & (items != MISSING))
+        latest = _remember(short(items[rows]), slots[rows], state["recent_items"])
+        lifts = np.full(len(items), np.nan, np.float32)
+        lifts[rows] = _lifts(
+            find(self._entity_index, self.entities, entities[rows]),
+            find(self._item_index, self.items, latest.ravel()).reshape(latest.shape),
+            self.entity_embeddings,
+            self.item_embeddings,
+            self.recent_weights,
+        )
+        return lifts
+
+    @cached_property
+    def _entity_index(self) -> Integers:
+        return new_index(self.entities, len(self.entities))
+
+    @cached_property
+    def _item_index(self) -> Integers:
+        return new_index(self.items, len(self.items))
+
+
+def weighed(novelties: Floats, lifts: Floats) -> Floats:
+    """A new item's surprise, times minus the log of the chance that taste chose it and not luck."""
+    surprises: Floats = (novelties + _LEAST_STAKE) * np.logaddexp(0, -lifts)
+    return surprises
+
+
+def short(hashes: Hashes) -> Hashes:
+    """Small enough for the state's 32 bits, and never 0, which is an empty place."""
+    return (hashes >> np.uint64(32)).clip(min=1)
+
+
+@compiled
+def _remember(items: Hashes, slots: Integers, recent: Integers) -> Hashes:
+    """Each event's item, followed by the entity's recent ones."""
+    latest = np.empty((len(slots), 1 + RECENT), np.uint64)
+    for row in range(len(slots)):
+        latest[row, 0] = items[row]
+        for place in range(RECENT):
+            latest[row, place + 1] = recent[slots[row], place]
+            recent[slots[row], place] = latest[row, place]
+    return latest
+
+
+@compiled
+def _lifts(
+    entities: Integers, latest: Integers, entity_embeddings: Floats, item_embeddings: Floats, weights: Floats
+) -> Floats:
+    lifts = np.full(len(entities), np.nan, np.float32)
+    for row in range(len(entities)):
+        item, known = latest[row, 0], entities[row] != ABSENT
+        if item == ABSENT:
+            continue
+        lift = 0.0
+        if known:
+            lift += _product(entity_embeddings, entities[row], item_embeddings, item)
+        for place in range(RECENT):
+            earlier = latest[row, place + 1]
+            if earlier != ABSENT:
+                lift += weights[place] * _product(item_embeddings, earlier, item_embeddings, item)
+                known = True
+        if known:
+            lifts[row] = lift
+    return lifts
+
+
+@compiled
+def _product(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
+    product = 0.0
+    for column in range(left.shape[1]):
+        product += left[left_row, column] * right[right_row, column]
+    return product

@@ -1,0 +1,66 @@
+"""What `recommend` needs beyond the model: names, and who has had what. The service never reads it."""
+
+import io
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from stream_detector.errors import UserError
+from trainer.recommendations.visits import Log, Visits
+
+_TREND = 0.06
+"""The share of history's first visits over which an earlier one fades by a factor of e."""
+_STEADY = 0.01
+"""What the oldest visit still counts for, against the latest."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The rows of each table match those of the model's embeddings."""
+
+    entities: pl.DataFrame
+    """`name`, and the positions of the items that it `had`."""
+    items: pl.DataFrame
+    """`name` and `popularity`."""
+
+    @classmethod
+    def of(cls, log: Log, visits: Visits, timed: bool) -> Self:
+        """With times, popularity leans on the latest visits, since fashions and seasons pass."""
+        ages = 1 - visits.places.argsort().argsort() / len(visits.places)
+        weights = np.exp(-ages / _TREND) + _STEADY if timed else np.ones(len(ages))
+        owners = np.repeat(np.arange(len(visits.entities)), visits.sizes)
+        had = pl.DataFrame({"owner": owners, "had": visits.visited.astype(np.int32)})
+        entities = _named(visits.entities, log.entity_names)
+        items = _named(visits.items, log.item_names)
+        return cls(
+            entities.with_columns(had.group_by("owner", maintain_order=True).agg("had")["had"]),
+            items.with_columns(popularity=np.bincount(visits.visited, weights, items.height) + _STEADY),
+        )
+
+    @classmethod
+    def read(cls, version: Path) -> Self:
+        try:
+            return cls(*(pl.read_parquet((version / _file(part.name)).read_bytes()) for part in fields(cls)))
+        except (FileNotFoundError, pl.exceptions.PolarsError):
+            raise UserError(
+                f"the Parquet files in {version} are missing or damaged; copy them too, or train again"
+            ) from None
+
+    def files(self) -> dict[str, bytes]:
+        return {_file(name): _parquet(table) for name, table in vars(self).items()}
+
+
+def _named(hashes: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
+    return hashes.to_frame("hash").join(names, "hash", maintain_order="left").select("name")
+
+
+def _file(table: str) -> str:
+    return f"{table}.parquet"
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    table.write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()

@@ -1,0 +1,84 @@
+"""History as implicit feedback: each entity's first visit to each item."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from stream_detector.arrays import Integers
+from stream_detector.features.hashing import hash_entities, hash_text, name_entities
+from trainer.history import History
+from trainer.sampling import SHIPPED_ENTITIES
+
+MOST_ITEMS = 100_000
+
+
+@dataclass(frozen=True)
+class Log:
+    """Of all history, with entities and items as hashes."""
+
+    firsts: pl.DataFrame
+    """`entity`, `item`, and the `place` of the visit among history's rows, in that order of places."""
+    entity_names: pl.DataFrame
+    item_names: pl.DataFrame
+    """Each has `hash` and `name`."""
+
+    @classmethod
+    def of(cls, history: History, item: str) -> Self:
+        fields, start = history.roles.entity, 0
+        firsts, entity_names, item_names = [], [], []
+        for batch in history.batches():
+            columns = batch.with_row_index("@place", start).drop_nulls([*fields, item])
+            entities, items = hash_entities(columns, fields), hash_text(columns[item])
+            visits = pl.DataFrame({"entity": entities, "item": items, "place": columns["@place"]})
+            firsts.append(_distinct([visits], "entity", "item"))
+            entity_names.append(pl.DataFrame({"hash": entities, "name": name_entities(columns, fields)}))
+            item_names.append(pl.DataFrame({"hash": items, "name": columns[item]}))
+            entity_names, item_names = [_distinct(entity_names, "hash")], [_distinct(item_names, "hash")]
+            start += batch.height
+        return cls(_distinct(firsts, "entity", "item"), entity_names[0], item_names[0])
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Entity by entity, and each one's in order: the rows of a sparse matrix."""
+
+    entities: pl.Series
+    items: pl.Series
+    """The hashes of the matrix's rows and columns."""
+    starts: Integers
+    """Where each entity's visits start, and where the last one's end."""
+    visited: Integers
+    places: Integers
+    """Each visit's position in `items`, and its place in history."""
+
+    @classmethod
+    def of(cls, firsts: pl.DataFrame) -> Self:
+        """Past the limits, the most widely used items and the entities that last met a new one are kept."""
+        items = firsts["item"].value_counts().sort("count", "item", descending=True)["item"].head(MOST_ITEMS)
+        entities = firsts["entity"].reverse().unique(maintain_order=True).head(SHIPPED_ENTITIES)
+        kept = (
+            firsts.join(items.to_frame().with_row_index("visited"), "item")
+            .filter(pl.col("entity").is_in(entities.implode()))
+            .sort("entity", "place")
+        )
+        sizes, entities = kept["entity"].rle().struct.unnest()
+        starts = np.append(0, sizes.to_numpy().cumsum(dtype=np.int64))
+        return cls(
+            entities, items, starts, kept["visited"].to_numpy().astype(np.int64), kept["place"].to_numpy()
+        )
+
+    @property
+    def sizes(self) -> Integers:
+        return np.diff(self.starts)
+
+    @property
+    def matrix(self) -> csr_array:
+        ones = np.ones(len(self.visited), np.float32)
+        return csr_array((ones, self.visited, self.starts), shape=(len(self.entities), len(self.items)))
+
+
+def _distinct(parts: list[pl.DataFrame], *keys: str) -> pl.DataFrame:
+    return pl.concat(parts).unique(keys, keep="first", maintain_order=True)
