@@ -21,6 +21,8 @@ _LEARNING_RATE, _SLOWDOWNS = 4e-3, 3
 _NOISE = (0.05, 2.0)
 _BOTTLENECK_NOISE = (0.02, 0.3)
 """A narrow code cannot copy its input anyway, and heavy noise would blur it."""
+_STRESS_WEIGHT, _STRESSED_ROUNDS = 0.1, 3
+"""A narrow code's layout is settled early. After that, keeping distances would only cost accuracy."""
 
 
 def default_layers(width: int) -> list[int]:
@@ -37,7 +39,8 @@ def fit_network(
     """
     width = fitted.shape[1]
     widths = settings.layers or default_layers(width)
-    noise = _BOTTLENECK_NOISE if settings.layers and widths[-1] < width else _NOISE
+    bottleneck = bool(settings.layers) and widths[-1] < width
+    noise = _BOTTLENECK_NOISE if bottleneck else _NOISE
     random = torch.Generator().manual_seed(seed)
     layers = _initial_layers([width, *widths, *widths[-2::-1], width], random)
     optimiser = torch.optim.AdamW([part for layer in layers for part in layer], _LEARNING_RATE, fused=True)
@@ -46,14 +49,18 @@ def fit_network(
         levels = torch.empty(len(rows), 1).uniform_(*map(math.log, noise), generator=random).exp()
         return rows + levels * torch.randn(rows.shape, generator=random)
 
-    def loss(inputs: torch.Tensor, clean: torch.Tensor, dropout: float = 0.0) -> torch.Tensor:
+    def loss(
+        inputs: torch.Tensor, clean: torch.Tensor, dropout: float = 0, stress: float = 0
+    ) -> torch.Tensor:
         def activate(values: torch.Tensor) -> torch.Tensor:
             active: torch.Tensor = ACTIVATIONS[settings.activation](torch, values)
             if dropout:
                 active = active * (torch.rand(active.shape, generator=random) >= dropout) / (1 - dropout)
             return active
 
-        return torch.nn.functional.mse_loss(forward(layers, activate, inputs)[1], clean)
+        codes, reconstructed = forward(layers, activate, inputs)
+        error = torch.nn.functional.mse_loss(reconstructed, clean)
+        return error + stress * _stress(codes, clean) if stress else error
 
     def draw(rows: Floats, count: int) -> torch.Tensor:
         return torch.from_numpy(rows)[torch.randint(len(rows), (count,), generator=random)]
@@ -62,10 +69,11 @@ def fit_network(
     curve: Curve = []
     best, best_loss, stalled, slowdowns = _snapshot(layers, settings), math.inf, 0, 0
     for done in range(1, _MOST_ROUNDS + 1):
+        stress = _STRESS_WEIGHT if bottleneck and done <= _STRESSED_ROUNDS else 0
         for _ in range(_STEPS_A_ROUND):
             clean = draw(fitted, _BATCH)
             optimiser.zero_grad()
-            torch.autograd.backward(loss(noisy(clean), clean, settings.dropout))
+            torch.autograd.backward(loss(noisy(clean), clean, settings.dropout, stress))
             optimiser.step()
         with torch.no_grad():
             fitted_loss, held_out_loss = (float(loss(*check)) for check in checks)
@@ -80,6 +88,15 @@ def fit_network(
         if slowdowns == _SLOWDOWNS:
             break
     return best, curve
+
+
+def _stress(codes: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    """How far distances between codes are from those between their rows, over pairs of neighbours in a batch.
+
+    Reconstruction alone lets a code stretch and bend at will, and its clusters then depend on the seed.
+    """
+    apart = [torch.linalg.vector_norm(points.diff(dim=0), dim=1) for points in (codes, rows)]
+    return torch.nn.functional.mse_loss(*apart) / rows.shape[1]
 
 
 def _initial_layers(widths: list[int], random: torch.Generator) -> Layers:
