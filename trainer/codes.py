@@ -25,6 +25,7 @@ from stream_detector.settings.options import checked
 from stream_detector.settings.reading import ReadingSettings
 from stream_detector.settings.training import SeedSettings
 
+_LEARNED_UP_TO = 30
 _CLUSTERED_EVENTS = 20_000
 _FAR_OUT = 4
 """Times the distance from the middle within which nearly all codes lie."""
@@ -58,6 +59,11 @@ class Clusters:
         return np.asarray(nearest, np.int64)
 
 
+def tamed(inputs: Floats) -> Floats:
+    """Within the range that the network was fitted on, past which one wild field would swamp the code."""
+    return inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
+
+
 def encode(events: Readable, model: Path | str, **settings: Any) -> pl.DataFrame:
     """A row per event: `z0`, `z1`, ... and, given `clusters=K`, `cluster`. A rejected event's row is null."""
     return pl.concat(code_batches(events, model, **settings))
@@ -89,7 +95,7 @@ def _codes(model: Model, source: Source, options: EncodingOptions) -> Iterator[t
     yield network.encode(nothing), np.empty(0, np.bool_)  # a table has its columns even with no events
     for verdicts in map(detector.detect, source.events(model.schema)):
         inputs = verdicts.explanation.encoded.inputs if verdicts.explanation else nothing
-        yield network.encode(inputs), verdicts.scored
+        yield network.encode(tamed(inputs)), verdicts.scored
 
 
 def _sample(batches: Iterator[tuple[Floats, Flags]], seed: int) -> Floats:

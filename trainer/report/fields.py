@@ -1,16 +1,19 @@
 """Each field: how the model uses it, what it holds in these events, and its part in the scores."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 import polars as pl
 
 from stream_detector.arrays import Floats
+from stream_detector.events.limits import MODEL_FIELDS
 from stream_detector.events.redaction import is_redacted
 from stream_detector.events.schema import FieldType
 from trainer.report.selection import Selection
 from trainer.report.survey import Survey
-from trainer.report.wording import moment, portion, said
+from trainer.report.wording import moment, portion, said, subject
 
 _COMMON_VALUES, _COMMON_SHARE = 3, 0.02
 
@@ -62,22 +65,36 @@ def errors(survey: Survey) -> list[Error]:
     """Of the fields that have any, most responsible first."""
     ordinary = _mean_shares(survey.sample.take(np.flatnonzero(~survey.sample.flagged)))
     flagged = _mean_shares(survey.flagged_sample)
-    led = dict(survey.alerts["field"].value_counts().iter_rows())
+    led = dict(survey.alerts["field"].value_counts().sort("field").iter_rows())
     found = [
         Error(
             field,
-            None if ordinary is None else float(ordinary[position]),
-            None if flagged is None else float(flagged[position]),
+            ordinary.get(field, 0.0) if ordinary else None,
+            flagged.get(field, 0.0) if flagged else None,
             led.get(field, 0),
         )
-        for position, field in enumerate(survey.model.columns.fields)
+        for field in ordinary | flagged | led
     ]
-    found = [error for error in found if error.ordinary or error.flagged or error.alerts]
-    return sorted(found, key=lambda error: (error.flagged or 0, error.ordinary or 0), reverse=True)
+    found.sort(key=lambda error: (error.flagged or 0, error.ordinary or 0), reverse=True)
+    return found[:MODEL_FIELDS]
 
 
-def _mean_shares(selection: Selection) -> Floats | None:
-    return selection.events.shares.mean(axis=0) if len(selection) else None
+def _mean_shares(selection: Selection) -> dict[str, float]:
+    if not len(selection):
+        return {}
+    events = selection.events
+    channel, fields = events.model.roles.channel, events.model.columns.fields
+    totals: defaultdict[str | None, Floats] = defaultdict(lambda: np.zeros(len(fields)))
+    for name, shares in zip(
+        events.columns[channel] if channel else repeat(None), events.shares, strict=False
+    ):
+        totals[name] += shares
+    return {
+        subject(field, name): total / len(selection)
+        for name, sums in totals.items()
+        for field, total in zip(fields, sums.tolist(), strict=True)
+        if total
+    }
 
 
 def _describe(values: pl.Series, its_type: FieldType, zone: str) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.explanation import Explanation
 from stream_detector.features.encoder import Encoded
+from trainer.codes import tamed
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Selection:
 
     @property
     def inputs(self) -> Floats:
-        return self.events.encoded.inputs
+        return tamed(self.events.encoded.inputs)
 
     def take(self, rows: Integers) -> Self:
         return type(self)(self.facts[rows], self.events.take(rows))

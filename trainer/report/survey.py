@@ -20,6 +20,7 @@ from stream_detector.settings.options import ScoringOptions
 from stream_detector.settings.training import SeedSettings
 from trainer.evaluation import with_label
 from trainer.report.selection import Selection, Shortlist
+from trainer.report.wording import subject
 
 RATIO = pl.col("score") / pl.col("threshold")
 _SAMPLED_EVENTS, _SAMPLED_CELLS, _SAMPLED_ALERTS, _STRANGEST = 8000, 4_000_000, 500, 6
@@ -136,5 +137,11 @@ def _facts(
 
 
 def _alert_facts(verdicts: Verdicts) -> pl.DataFrame:
-    rows = [(flag.incident.id, flag.entity, flag.field, flag.severity) for flag in verdicts.flags]
+    flagged = verdicts.explanation_of_flagged
+    channel = flagged.model.roles.channel
+    channels = flagged.columns[channel].to_list() if channel else [None] * len(verdicts.flags)
+    rows = [
+        (flag.incident.id, flag.entity, subject(flag.field, its_channel), flag.severity)
+        for flag, its_channel in zip(verdicts.flags, channels, strict=True)
+    ]
     return pl.DataFrame(rows, _ALERT_FACTS, orient="row")

@@ -24,8 +24,8 @@ from trainer.report.drawing import (
     new_axes,
 )
 
-_MOST_BINS, _EVENTS_A_BIN = 250, 4
-_MOST_DOTS, _MOST_SPANS = 4000, 300
+_MOST_BINS, _EVENTS_A_BIN = 250, 20
+_MOST_DOTS, _MOST_SPANS, _LASTING_ALERTS = 4000, 100, 5
 _DATES = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S.%f"]
 _ROUND_DATES = ["%Y", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"]
 """For ticks that count years, months, days, hours, minutes or seconds, and where each count starts over."""
@@ -112,7 +112,7 @@ def _draw_dots(axes: Axes, events: pl.DataFrame, span: Span, fill: str, rim: str
 
 
 def _draw_incidents(axes: Axes, incidents: pl.DataFrame, span: Span, listed: int) -> None:
-    lasting = incidents.filter(pl.col("alerts") > 1).head(_MOST_SPANS)
+    lasting = incidents.filter(pl.col("alerts") >= _LASTING_ALERTS).head(_MOST_SPANS)
     starts, ends = (
         span.places(lasting[f"{end}_{span.along}"].clip(span.first, span.last)) for end in ("first", "last")
     )

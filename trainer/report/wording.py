@@ -19,6 +19,11 @@ def said(value: object, longest: int = 60) -> str:
     return "".join(letter if letter.isprintable() else " " if letter.isspace() else "�" for letter in text)
 
 
+def subject(field: str, channel: str | None) -> str:
+    """Where each event is one reading, its field alone would not tell which."""
+    return field if channel is None else f"{channel} {field}"
+
+
 def portion(share: float) -> str:
     """A measured share. It reads 0% or 100% only if it is."""
     if 0.995 <= share < 1:
