@@ -20,7 +20,7 @@ from stream_detector.packed import NULL, Packed
 
 __all__ = ["Decoder", "RecordParser", "UnreadableFormat", "own_fields", "strict"]
 
-_BYTES_IN_CACHE = 96 << 10
+_BYTES_IN_CACHE = 256 << 10
 """Records are parsed and packed this much at a time, so that their objects stay in the CPU's cache."""
 
 

@@ -10,7 +10,7 @@ from stream_detector.model.codebook import Codebook
 from stream_detector.model.network import Network
 from stream_detector.stored import Stored, Tensor
 
-_ROWS_IN_CACHE = 384
+_ROWS_IN_CACHE = 1024
 _LEAST_DIFFERENCE = 0.01
 _FLOOR = 0.01
 """Added to each mean squared error, so that one lucky reconstruction cannot cancel the other."""

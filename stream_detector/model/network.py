@@ -61,5 +61,5 @@ def _rectify(values: Floats) -> Floats:
     """ReLU in place. Numpy's takes as long as the layer before it."""
     flat = values.reshape(-1)
     for at in range(len(flat)):
-        flat[at] = max(flat[at], np.float32(0))
+        flat[at] = (flat[at] + abs(flat[at])) * np.float32(0.5)  # `max` compiles to a slow masked store
     return values

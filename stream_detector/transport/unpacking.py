@@ -13,7 +13,7 @@ from stream_detector.transport.batch import Batch
 from stream_detector.transport.codecs import OversizedError, expand
 from stream_detector.transport.walk import ATTRIBUTES, BASE_OFFSET, BODY, COUNT, END, NEXT_OFFSET
 
-PIECE_RECORDS = 8192
+PIECE_RECORDS = 32_768
 PIECE_BYTES = 8 << 20
 
 

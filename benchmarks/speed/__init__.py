@@ -1,0 +1,1 @@
+"""Throughput, latency and footprint, on real Kafka and beside other stacks."""

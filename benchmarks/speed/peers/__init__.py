@@ -1,0 +1,1 @@
+"""The stacks that we are compared with, each as a competent user would write it."""
