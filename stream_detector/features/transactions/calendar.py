@@ -13,10 +13,15 @@ _THURSDAY = 3
 _PRIOR = 12
 """The events' worth of weight given to the population's hours and weekdays."""
 _FULL = 255
+_LATEST = HOURS + DAYS
+"""After the counts comes the hour of the week that was counted last, from 1."""
 
 
 class Calendar(Stored):
-    """A time's surprise is the log of how much less likely it is than if all times were alike."""
+    """A time's surprise is the log of how much less likely it is than if all times were alike.
+
+    Events in one hour count once, so that a basket or a burst does not make a habit.
+    """
 
     changes: Tensor
     """The instants, in seconds, at which the time zone's offset changes."""
@@ -27,7 +32,7 @@ class Calendar(Stored):
 
     @property
     def blank(self) -> Tensors:
-        return {"calendars": np.zeros(HOURS + DAYS, np.uint8)}
+        return {"calendars": np.zeros(_LATEST + 1, np.uint8)}
 
     def judge(self, seconds: Floats, slots: Integers, state: Tensors) -> tuple[Floats, Floats]:
         """The surprises of the hour and weekday.
@@ -84,6 +89,9 @@ def _judge(
             surprises[row, 1] = -np.log(day_odds)
             notes[row, 2] = _busiest(counts, slot, shares, HOURS, DAYS)
 
+        if counts[slot, _LATEST] == minutes[row] // 60 + 1:
+            continue
+        counts[slot, _LATEST] = minutes[row] // 60 + 1
         if counts[slot, hour] == _FULL or counts[slot, day] == _FULL:
             for place in range(HOURS + DAYS):
                 counts[slot, place] //= 2
