@@ -30,9 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}; check the path" if error.filename else str(error))
     except ModuleNotFoundError as error:
-        if error.name not in TRAINER_PACKAGES:
+        if (package := str(error.name).partition(".")[0]) not in TRAINER_PACKAGES:
             raise
-        return _fail(f"this command needs {error.name}; install the trainer with: pip install '.[train]'")
+        return _fail(f"this command needs {package}; install the trainer with: pip install '.[train]'")
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 0
