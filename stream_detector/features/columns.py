@@ -15,7 +15,7 @@ class Columns:
         self._context, self._encoder = observer.context, encoder
         self._vocabularies = dict(zip(observer.categories, encoder.vocabularies, strict=True))
         one_hots = [field for field, vocabulary in self._vocabularies.items() for _ in vocabulary.common]
-        self._inputs = self._context.measure_fields + one_hots
+        self._inputs = self._context.measure_fields + one_hots or observer.categories[:1]
         self._first_input = {field: self._inputs.index(field) for field in set(one_hots)}
         self._surprises = self._context.surprise_fields
 

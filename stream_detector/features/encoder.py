@@ -39,7 +39,8 @@ class Encoder(Stored):
 
     @property
     def width(self) -> int:
-        return len(self.centres) + sum(len(vocabulary.common) for vocabulary in self.vocabularies)
+        """With no measure and no common value, one input that is always 0 leaves it all to the surprises."""
+        return len(self.centres) + sum(len(vocabulary.common) for vocabulary in self.vocabularies) or 1
 
     def encode(self, observed: Observed, in_history: bool = False) -> Encoded:
         rows, from_context = observed.surprises.shape
