@@ -12,7 +12,7 @@ from stream_detector.stored import Stored, Tensor
 
 RECENT = 4
 """How many of an entity's latest new items add to its taste."""
-_LEAST_STAKE = 4.0
+_LEAST_STAKE = 6.0
 """Where new items are routine, and so no surprise in themselves, the wrong one still is."""
 
 
