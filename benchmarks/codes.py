@@ -59,13 +59,16 @@ def _digits(folder: Path, seed: int) -> Figures:
     }
 
     def accuracy(classifier: Callable[[], KNeighborsClassifier], fitted: Floats, tested: Floats) -> float:
-        return classifier().fit(fitted, history["digit"].to_numpy()).score(tested, events["digit"].to_numpy())
+        learned = classifier().fit(fitted, history["digit"].to_numpy())
+        return float(learned.score(tested, events["digit"].to_numpy()))
 
     figures = {
         f"Accuracy, {name}": (accuracy(classifier, *codes), accuracy(classifier, *projected))
         for name, classifier in classifiers.items()
     }
-    inputs = tamed(Detector(model).score(events).explanation.encoded.inputs)
+    explanation = Detector(model).score(events).explanation
+    assert explanation
+    inputs = tamed(explanation.encoded.inputs)
     ours = model.encoder.measures(model.scorer.autoencoder.network.reconstruct(inputs))
     theirs = components.inverse_transform(projected[1])
     errors = np.square(ours - pixels).mean(), np.square(theirs - pixels).mean()

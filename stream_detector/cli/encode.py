@@ -15,4 +15,5 @@ def main(settings: Settings, events: str) -> None:
         for table in code_batches(open_events([events], settings), model, **settings.given(EncodingOptions)):
             writer.write(table)
             rows, rejected = rows + table.height, rejected + table["z0"].null_count()
-    print(f"Wrote {rows:,} rows to {output}: {rejected:,} rejected, and so empty.", file=sys.stderr)
+    gaps = f" Rejected events leave {rejected:,} of them empty; `score` says why." if rejected else ""
+    print(f"Wrote {rows:,} rows to {output}.{gaps}", file=sys.stderr)

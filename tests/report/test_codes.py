@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -31,7 +33,9 @@ def test_a_wild_value_counts_only_as_far_as_the_network_learned(crowds_model):
 def test_distances_between_narrow_codes_follow_those_between_events(crowds_model):
     events = two_crowds(200, seed=1)
     inputs = Detector(load(crowds_model)).score(events).explanation.encoded.inputs
-    assert np.corrcoef(pdist(encode(events, crowds_model).to_numpy()), pdist(inputs))[0, 1] > 0.99
+    codes_apart, inputs_apart = pdist(encode(events, crowds_model).to_numpy()), pdist(inputs)
+    assert np.corrcoef(codes_apart, inputs_apart)[0, 1] > 0.99
+    assert codes_apart.mean() == pytest.approx(inputs_apart.mean(), rel=0.08)
 
 
 def test_clusters_find_the_crowds_largest_first_despite_a_wild_event(crowds_model):
@@ -64,7 +68,7 @@ def test_a_rejected_event_keeps_its_row_empty(crowds_model, tmp_path, capsys, na
     assert codes.select(pl.all_horizontal(pl.all().is_null())).to_series().arg_true().to_list() == [0, 17, 39]
     expected = np.delete(encode(clean, crowds_model).to_numpy(), [0, 17, 39], axis=0)
     np.testing.assert_allclose(codes.drop_nulls()["z0", "z1"].to_numpy(), expected, atol=1e-4)
-    assert "40 rows" in capsys.readouterr().err
+    assert re.search("40 rows .* 3 of them empty", capsys.readouterr().err)
 
 
 def test_no_readable_events_still_give_the_columns(crowds_model):

@@ -65,9 +65,10 @@ def timeline(scored: pl.DataFrame, span: Span, incidents: pl.DataFrame, listed: 
     axes.set_yscale("log")
     _draw_ordinary(axes, events, span)
     flagged, label = pl.col("flagged"), pl.col("label")
-    _draw_dots(axes, events.filter(label & ~flagged), span, "white", MUTED)
-    _draw_dots(axes, events.filter(flagged & ~label), span, AMBER if scored["label"].any() else RED)
-    _draw_dots(axes, events.filter(flagged & label), span, RED)
+    size = float(np.interp(events.filter(flagged | label).height, [300, 3000], [13, 4]))
+    _draw_dots(axes, events.filter(label & ~flagged), span, size, "white", MUTED)
+    _draw_dots(axes, events.filter(flagged & ~label), span, size, AMBER if scored["label"].any() else RED)
+    _draw_dots(axes, events.filter(flagged & label), span, size, RED)
     _draw_incidents(axes, span.within(incidents.with_row_index("number", 1)), span, listed)
 
     axes.margins(x=0.012, y=0.12)
@@ -105,10 +106,12 @@ def _draw_ordinary(axes: Axes, events: pl.DataFrame, span: Span) -> None:
     axes.stairs(limit, places, baseline=None, color=INK, linewidth=1.1, linestyle="--", zorder=4)
 
 
-def _draw_dots(axes: Axes, events: pl.DataFrame, span: Span, fill: str, rim: str = "none") -> None:
+def _draw_dots(
+    axes: Axes, events: pl.DataFrame, span: Span, size: float, fill: str, rim: str = "none"
+) -> None:
     shown = pl.concat([events.gather_every(events.height // _MOST_DOTS + 1), events.top_k(100, by="score")])
     places, scores = span.places(shown[span.along]), shown["score"].to_numpy()
-    axes.scatter(places, scores, 13, fill, edgecolors=rim, linewidths=0.7, zorder=3, rasterized=True)
+    axes.scatter(places, scores, size, fill, edgecolors=rim, linewidths=size / 18, zorder=3, rasterized=True)
 
 
 def _draw_incidents(axes: Axes, incidents: pl.DataFrame, span: Span, listed: int) -> None:
