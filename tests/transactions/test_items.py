@@ -9,9 +9,16 @@ from stream_detector import DetectionSettings, Detector
 from stream_detector.cli.main import main
 from stream_detector.errors import UserError
 from stream_detector.events.redaction import hashed
+from stream_detector.events.source import open_source
+from stream_detector.features.hashing import hash_text
+from stream_detector.features.transactions.affinity import short
 from stream_detector.model.folder import load, publish
+from stream_detector.settings.training import Roles
 from tests.transactions import town
 from tests.transactions.town import CARDS, DAYS, DISTRICTS, NOON, SHOPS, judged, payment, reasons, shop
+from trainer.history import History
+from trainer.inference import infer
+from trainer.transactions.recipe import recipe
 
 KEY = "a key for tests"
 
@@ -47,6 +54,18 @@ def test_a_first_visit_is_ordinary_only_where_similar_cards_go(folder, history, 
 
 def test_the_alert_rate_holds_with_items(folder):
     assert judged(load(folder), town.payments(DAYS, 50, seed=4)).flagged.mean() < 0.002
+
+
+def test_rows_that_calibrate_do_not_vouch_for_themselves(history):
+    """A shop opens on the last day, and only the embeddings that ship know it."""
+    table = pl.concat([history.head(300), history.tail(20).with_columns(shop=pl.lit("just opened"))])
+    roles = Roles(item="shop", **town.ROLES)
+    inference = infer(table, roles)
+    made = recipe(History(lambda: open_source(table).events(inference.schema), inference, roles, [], 0))
+    opened = short(hash_text(table["shop"].tail(1)))[0]
+    assert made.held_out[-20:].all()
+    assert opened not in made.context.affinity.items
+    assert opened in made.final_context.affinity.items
 
 
 def test_a_new_card_is_no_alert_wherever_it_starts(folder):
@@ -104,9 +123,11 @@ def test_mistakes_name_their_cause(folder, model, history, tmp_path):
         trainer.recommend(tmp_path)
 
 
-def test_redacted_names_stay_redacted(history, tmp_path):
+def test_bare_pairs_suffice_and_redacted_names_stay_redacted(history, tmp_path):
+    """With no number and no common shop, the network has nothing to see."""
+    pairs = history.head(1000).select("method", "card", pl.col("shop") + pl.col("time").str.slice(18, 1))
     settings = {"entity": ["method", "card"], "item": "shop", "redact": ["card", "shop"], "redact_key": KEY}
-    trainer.train(history.head(1000), tmp_path, kind="transactions", ignore=["time"], **settings)
+    trainer.train(pairs, tmp_path, kind="transactions", **settings)
     for path in tmp_path.rglob("*.*"):
         text = pl.read_parquet(path).write_json().encode() if path.suffix == ".parquet" else path.read_bytes()
         assert b"card-" not in text
@@ -136,3 +157,19 @@ def test_a_card_with_five_fields_a_time_and_items_takes_at_most_400_bytes(folder
     list(table.visit(np.arange(capacity, dtype=np.uint64)))
     arrays = [*table.state.values(), *(part for part in vars(table).values() if isinstance(part, np.ndarray))]
     assert sum(array.nbytes for array in arrays) / capacity <= 400
+
+
+def test_lifts_do_not_depend_on_batch_size_or_a_restart(folder):
+    events = [
+        payment(card, NOON.replace(minute=at), shop=shop(card, 10 + at))
+        for at in range(8)
+        for card in (1, 999)
+    ]
+    model = load(folder)
+    whole, checkpoint, notes = judged(model, events).explanation.notes, Detector(model).checkpoint(0), []
+    for event in events:
+        detector = Detector(model)
+        detector.restore(0, checkpoint)
+        notes.append(detector.score([event]).explanation.notes)
+        checkpoint = detector.checkpoint(0)
+    assert np.array_equal(np.vstack(notes), whole, equal_nan=True)

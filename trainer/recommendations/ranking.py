@@ -78,7 +78,7 @@ def _find(names: list[str], known: pl.Series, model: Model, settings: RedactionS
 
 def _ranked(affinity: Affinity, catalogue: Catalogue, rows: Integers, top: int) -> pl.DataFrame:
     entities, items = catalogue.entities[rows], catalogue.items
-    lifts = affinity.entity_embeddings[rows] @ affinity.item_embeddings.T
+    lifts = affinity.entity_embeddings[rows] * affinity.signs @ affinity.item_embeddings.T
     chances = np.exp(lifts.clip(-30, 30)) * items["popularity"].to_numpy()
     had = entities.select("had").with_row_index().explode("had")
     chances[had["index"], had["had"]] = 0

@@ -1,6 +1,7 @@
 """History as implicit feedback: each entity's first visit to each item."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -70,7 +71,7 @@ class Visits:
             entities, items, starts, kept["visited"].to_numpy().astype(np.int64), kept["place"].to_numpy()
         )
 
-    @property
+    @cached_property
     def sizes(self) -> Integers:
         return np.diff(self.starts)
 

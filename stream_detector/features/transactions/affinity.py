@@ -29,6 +29,8 @@ class Affinity(Stored):
     item_embeddings: Tensor
     entities: Tensor
     entity_embeddings: Tensor
+    signs: Tensor
+    """Of each dimension in a product. One counts against, or many groups could not all shun each other."""
     recent_weights: Tensor
     """The latest first."""
 
@@ -46,6 +48,7 @@ class Affinity(Stored):
             find(self._item_index, self.items, latest.ravel()).reshape(latest.shape),
             self.entity_embeddings,
             self.item_embeddings,
+            self.signs,
             self.recent_weights,
         )
         return lifts
@@ -84,29 +87,34 @@ def _remember(items: Hashes, slots: Integers, recent: Integers) -> Hashes:
 
 @compiled
 def _lifts(
-    entities: Integers, latest: Integers, entity_embeddings: Floats, item_embeddings: Floats, weights: Floats
+    entities: Integers,
+    latest: Integers,
+    of_entities: Floats,
+    of_items: Floats,
+    signs: Floats,
+    weights: Floats,
 ) -> Floats:
-    lifts = np.full(len(entities), np.nan, np.float32)
+    lifts, taste = np.full(len(entities), np.nan, np.float32), np.empty_like(signs)
     for row in range(len(entities)):
         item, known = latest[row, 0], entities[row] != ABSENT
         if item == ABSENT:
             continue
-        lift = 0.0
+        taste[:] = 0
         if known:
-            lift += _product(entity_embeddings, entities[row], item_embeddings, item)
+            _add(taste, np.float32(1), of_entities[entities[row]])
         for place in range(RECENT):
-            earlier = latest[row, place + 1]
-            if earlier != ABSENT:
-                lift += weights[place] * _product(item_embeddings, earlier, item_embeddings, item)
+            if latest[row, place + 1] != ABSENT:
+                _add(taste, weights[place], of_items[latest[row, place + 1]])
                 known = True
         if known:
+            lift = np.float32(0)
+            for column in range(len(signs)):
+                lift += signs[column] * taste[column] * of_items[item, column]
             lifts[row] = lift
     return lifts
 
 
 @compiled
-def _product(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
-    product = 0.0
-    for column in range(left.shape[1]):
-        product += left[left_row, column] * right[right_row, column]
-    return product
+def _add(taste: Floats, weight: np.float32, embedding: Floats) -> None:
+    for column in range(len(taste)):
+        taste[column] += weight * embedding[column]
