@@ -19,7 +19,8 @@ from sklearn.preprocessing import StandardScaler
 import trainer
 from stream_detector import Detector
 from stream_detector.arrays import Array, Floats
-from trainer.codes import encode, tamed
+from stream_detector.features.encoder import tamed
+from trainer.codes import encode
 
 Figures = dict[str, tuple[float, float]]
 """For each figure, the code's and that of as many principal components."""

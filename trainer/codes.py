@@ -17,6 +17,7 @@ from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.detector import Detector
 from stream_detector.errors import UserError
 from stream_detector.events.source import Readable, Source, open_source
+from stream_detector.features.encoder import tamed
 from stream_detector.model.folder import load
 from stream_detector.model.model import Model
 from stream_detector.settings.commands import ClusterSettings
@@ -25,7 +26,6 @@ from stream_detector.settings.options import checked
 from stream_detector.settings.reading import ReadingSettings
 from stream_detector.settings.training import SeedSettings
 
-_LEARNED_UP_TO = 30
 _CLUSTERED_EVENTS = 20_000
 _FAR_OUT = 4
 """Times the distance from the middle within which nearly all codes lie."""
@@ -57,11 +57,6 @@ class Clusters:
     def of(self, codes: Floats) -> Integers:
         nearest = pairwise_distances_argmin(codes, self.centres) if len(codes) else []
         return np.asarray(nearest, np.int64)
-
-
-def tamed(inputs: Floats) -> Floats:
-    """Within the range that the network was fitted on, past which one wild field would swamp the code."""
-    return inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
 
 
 def encode(events: Readable, model: Path | str, **settings: Any) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_detector.arrays import Floats, Integers
 from stream_detector.detection.privacy import redaction_of
-from stream_detector.features.encoder import Encoded
+from stream_detector.features.encoder import Encoded, tamed
 from stream_detector.features.observer import Observer
 from stream_detector.features.records import Records
 from stream_detector.model.autoencoder import Autoencoder
@@ -29,8 +29,6 @@ from trainer.transactions import recipe as transactions
 _RIDGE = 0.2
 _RARE_BUT_NORMAL = 0.001
 """At alert rates this low, the oddest rows of history are mostly rare normal ones, and worth learning."""
-_LEARNED_UP_TO = 30
-"""Inputs are clipped here for fitting, so that a few junk values do not take all the network's attention."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
     held_out = sampled.take(sample.held_out)
 
     # Rows that would be alerts anyway are not learned, or anomalies hidden in history would become normal.
-    learned = sampled.inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
+    learned = tamed(sampled.inputs)
     typical = typical_rows(learned, max(alert_rate - _RARE_BUT_NORMAL, 0))
     fitted, checked = learned[typical & ~sample.held_out], learned[typical & sample.held_out]
     network, curve = fit_network(fitted, checked, options, options.seed, progress)
@@ -120,9 +118,8 @@ def _autoencoder(network: Network, prototypes: Floats, fitted: Floats, checked: 
     identity = np.eye(fitted.shape[1], dtype=np.float32)
     plain = Autoencoder(network=network, prototypes=prototypes, whiteners=(identity, identity))
     whiteners = []
-    for own, unseen in zip(
-        plain.residuals(_thinned(fitted)), plain.residuals(_thinned(checked)), strict=True
-    ):
+    residuals = plain.residuals(_thinned(fitted)), plain.residuals(_thinned(checked))
+    for own, unseen in zip(*residuals, strict=True):
         whitening = whitener(covariance(own), _RIDGE)
         size = np.sqrt(covariance(unseen @ whitening).diagonal().mean())
         whiteners.append((whitening / max(size, 1.0)).astype(np.float32))

@@ -9,6 +9,7 @@ import polars as pl
 from stream_detector.arrays import Flags
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
+from stream_detector.events.names import fold
 from stream_detector.events.schema import FieldType
 from stream_detector.events.source import Source
 from stream_detector.settings.training import Roles
@@ -58,10 +59,9 @@ class History:
     ) -> None:
         self._read, self._exclusions = read, exclusions
         self.schema, self.roles, self.seed = inference.schema, roles, seed
-        self.numbers = [
-            field for field in inference.measured if self.schema.fields[field] is FieldType.NUMBER
-        ]
-        self.categories = [field for field in inference.measured if field not in self.numbers]
+        measured = sorted(inference.measured, key=fold)  # so that the order of columns changes nothing
+        self.numbers = [field for field in measured if self.schema.fields[field] is FieldType.NUMBER]
+        self.categories = [field for field in measured if self.schema.fields[field] is not FieldType.NUMBER]
         self.left_out: dict[str, int] = {}
         """How many rows, by reason."""
 

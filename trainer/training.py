@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from stream_detector.arrays import Flags
 from stream_detector.detection.detector import Detector
 from stream_detector.detection.privacy import redactor
 from stream_detector.errors import UserError
@@ -92,11 +93,20 @@ def _exclusions(roles: Roles, options: TrainingOptions, before: Verdict | None) 
                 "labelled anomalous", lambda events, _: events.columns[label].fill_null(False).to_numpy()
             )
         )
+    if roles.entity and roles.time:
+        exclusions.append(_without(*roles.entity, roles.time))
     if options.anomalous_ids:
         exclusions.append(judged_anomalous(Path(options.anomalous_ids), roles))
     if before and not options.accept_shift:
         exclusions.append(in_lasting_incidents(before, roles))
     return exclusions
+
+
+def _without(*fields: str) -> Exclusion:
+    def rows(events: Events, _: int) -> Flags:
+        return np.asarray(np.all([events.columns[field].is_null().to_numpy() for field in fields], axis=0))
+
+    return Exclusion("with no entity and no time, such as a row of totals", rows)
 
 
 def _compare(

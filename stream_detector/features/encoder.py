@@ -13,6 +13,7 @@ from stream_detector.stored import Stored, Tensor
 
 ONE_HOT = 2.0
 """The height of a common category's input: enough to stand out from the training noise."""
+_LEARNED_UP_TO = 30
 _LINEAR_UP_TO = 1e4
 _IMPUTATION_SWEEPS = 4
 
@@ -71,6 +72,11 @@ class Encoder(Stored):
         """Inputs back in the measures' own units."""
         measures: Floats = inputs[:, : len(self.centres)] * self.scales + self.centres
         return measures
+
+
+def tamed(inputs: Floats) -> Floats:
+    """For all uses but scoring, so that a few junk values cannot swamp a fit, a code or a mean."""
+    return inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
 
 
 @compiled

@@ -8,15 +8,13 @@ from pydantic import Field
 from stream_detector.arrays import Floats
 from stream_detector.events.schema import Schema
 from stream_detector.features.columns import Columns
-from stream_detector.features.encoder import Encoder
+from stream_detector.features.encoder import Encoder, tamed
 from stream_detector.features.entities import Entities
 from stream_detector.features.observer import Observer
 from stream_detector.model.calibration import Calibration
 from stream_detector.model.scorer import Scorer
 from stream_detector.settings.training import Roles
 from stream_detector.stored import Stored, Tensor
-
-_TAMED = 20
 
 
 class Baseline(Stored):
@@ -27,8 +25,8 @@ class Baseline(Stored):
 
     @classmethod
     def of(cls, inputs: Floats) -> "Baseline":
-        tamed = inputs.clip(-_TAMED, _TAMED)  # so that one wild event is not drift
-        return cls(means=tamed.mean(axis=0), deviations=tamed.std(axis=0))
+        inputs = tamed(inputs)
+        return cls(means=inputs.mean(axis=0), deviations=inputs.std(axis=0))
 
 
 class Redaction(Stored):

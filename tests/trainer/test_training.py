@@ -8,10 +8,12 @@ from tests.support.records import gaussian, judged, model_of, shifted, summary_o
 ODD = shifted(gaussian(20, seed=9), "c", 200)
 
 
-def test_the_seed_decides_the_model():
+def test_the_seed_decides_the_model_and_the_order_of_columns_does_not():
     history = gaussian(100, seed=0)
     first, again, other = (model_of(history, seed=seed) for seed in (1, 1, 2))
     assert first.id == again.id != other.id
+    reordered = model_of(history[:, ::-1], seed=1)
+    assert np.array_equal(judged(reordered, ODD).scores, judged(first, ODD).scores)
     assert judged(first, ODD, alert_rate=0.01).flagged.all()
 
 
@@ -31,8 +33,15 @@ def test_layers_give_the_classic_forms(settings, widths):
 
 
 def test_too_many_fields_are_refused():
-    with pytest.raises(UserError, match="2,000"):
+    with pytest.raises(UserError, match="a model takes 2000"):
         model_of(pl.DataFrame(np.random.default_rng(0).normal(size=(60, 2001))))
+
+
+def test_a_row_of_totals_is_left_out(tmp_path):
+    rows = [f"card-{row % 3},{1_800_000_000 + 600 * row},{20 + row % 7}" for row in range(200)]
+    (tmp_path / "history.csv").write_text("\n".join(["card,at,amount", *rows, ",,4594"]))
+    summary = summary_of(tmp_path / "history.csv", entity="card", time="at")
+    assert summary.model.training.rows == 200 and "totals" in next(iter(summary.left_out))
 
 
 def test_labelled_and_judged_rows_are_left_out(tmp_path):

@@ -8,8 +8,7 @@ import polars as pl
 
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.explanation import Explanation
-from stream_detector.features.encoder import Encoded
-from trainer.codes import tamed
+from stream_detector.features.encoder import Encoded, tamed
 
 
 @dataclass(frozen=True)
