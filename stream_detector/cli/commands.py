@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from pydantic.fields import FieldInfo
+
+from stream_detector.cli.settings import Settings, named_fields
 from stream_detector.settings.commands import (
     ClusterSettings,
     EvaluationSettings,
+    LogSettings,
     ModelSettings,
     OutputSettings,
     PaceSettings,
@@ -44,6 +48,15 @@ class Command:
     flags: tuple[type[Group] | str, ...]
     """Whole groups, or single settings by name."""
     argument: Argument | None = None
+
+    @property
+    def settings(self) -> dict[str, FieldInfo]:
+        fields: dict[str, FieldInfo] = {}
+        for entry in (*self.flags, LogSettings):
+            fields |= (
+                {entry: Settings.model_fields[entry]} if isinstance(entry, str) else named_fields([entry])
+            )
+        return fields
 
 
 _SOURCE = "A CSV, JSON Lines or Parquet file, or `kafka:TOPIC`."

@@ -9,12 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn, get_origin
 
-from pydantic.fields import FieldInfo
-
 from stream_detector.cli.commands import COMMANDS, Command
-from stream_detector.cli.settings import Settings, flag, gather, is_secret, named_fields
+from stream_detector.cli.settings import flag, gather, is_secret
 from stream_detector.errors import UserError
-from stream_detector.settings.commands import LogSettings
 
 TRAINER_PACKAGES = ("torch", "sklearn", "scipy", "matplotlib", "jinja2")
 
@@ -81,10 +78,7 @@ def _add_options(parser: argparse.ArgumentParser, command: Command) -> None:
             nargs="+" if argument.many else None,
             choices=argument.choices,
         )
-    fields: dict[str, FieldInfo] = {}
-    for entry in (*command.flags, LogSettings):
-        fields |= {entry: Settings.model_fields[entry]} if isinstance(entry, str) else named_fields([entry])
-    for name, field in fields.items():
+    for name, field in command.settings.items():
         if is_secret(field) or get_origin(field.annotation) is dict:
             continue
         text = (field.description or "") + (f" Default: {field.default}." if field.default else "")
