@@ -18,10 +18,11 @@ def kafka(tmp_path_factory):
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(request, tmp_path):
     """`start("run", ..., flag=value)` starts the real command, and the test's end kills it."""
     with Processes(tmp_path) as processes:
         yield processes.start
+    request.node.add_report_section("teardown", "processes", processes.logs())  # shown on a failure
 
 
 @pytest.fixture(scope="session")

@@ -116,6 +116,7 @@ def test_a_million_entities_checkpoint_and_restore_without_losing_membership(
 
 
 def test_every_event_is_anomalous(pipeline, kafka):
+    """Each from a new card, so entities and incidents grow too, up to their own limits."""
     flood = [outrageous(event) | {"card": f"new-{index}"} for index, event in enumerate(payments(50_000))]
     service, peaks = pipeline.create(4).run().ready(), []
     for round_ in range(6):

@@ -116,7 +116,11 @@ class Kafka:
         return sorted(records, key=lambda record: (record.partition, record.offset))
 
     def commits(self, group):
-        found = _retried(lambda: self.admin.list_group_offsets(group))[group]
+        def ask():
+            self.admin._manager.cluster._coordinators.clear()  # the client would go on asking a former one
+            return self.admin.list_group_offsets(group)[group]
+
+        found = _retried(ask)
         return {key.partition: entry for key, entry in found.items()}
 
     def committed(self, group):

@@ -134,7 +134,11 @@ class Processes:
     def __exit__(self, *_):
         for process in self._started:
             process.kill()
-            print(process.popen.args[len(COMMAND) :], process.stderr[-6000:], sep="\n")  # shown on a failure
+
+    def logs(self):
+        return "\n".join(
+            f"{each.popen.args[len(COMMAND) :]}\n{each.stderr[-6000:]}" for each in self._started
+        )
 
     def start(self, *arguments, variables=None, stdin=subprocess.PIPE, **options):
         stem = self._folder / f"process-{len(self._started)}"

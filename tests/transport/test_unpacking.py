@@ -105,9 +105,10 @@ def test_a_batch_that_expands_past_the_limit_is_set_aside_whole(codec, monkeypat
 
 
 def test_pieces_stay_bounded_in_records_and_in_bytes():
-    small = b"".join(batch([b"x"] * 100, offset=offset) for offset in range(0, 30_000, 100))
+    records, hundred = 100 * (PIECE_RECORDS // 40), batch([b"x"] * 100)
+    small = b"".join(offset.to_bytes(8) + hundred[8:] for offset in range(0, records, 100))
     counts = [len(piece.batch) for piece in unpack(small, 0, 0, ())]
-    assert sum(counts) == 30_000 and max(counts) <= PIECE_RECORDS + 100
+    assert sum(counts) == records and max(counts) <= PIECE_RECORDS + 100
     large = b"".join(batch([bytes(1 << 20)], codec=4, offset=offset) for offset in range(40))
     pieces = list(unpack(large, 0, 0, ()))
     assert [offset for piece in pieces for offset in piece.batch.offsets] == list(range(40))
