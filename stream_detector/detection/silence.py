@@ -16,6 +16,7 @@ ALLOWED_GAPS = 4.0
 NAME_BYTES = 128
 _SHORTEST_GAP = 1.0
 _GAPS_TO_LEARN = 4
+_RETIRED_SECONDS, _RETIRED_GAPS = 86_400, 100
 _UNSEEN = -1
 
 _BLANK: Tensors = {
@@ -46,7 +47,7 @@ class SilenceWatch:
     """
 
     def __init__(self, roles: Roles, capacity: int, saved: Entities | None = None) -> None:
-        self._roles = roles
+        self._roles, self._checked = roles, -np.inf
         self.table = EntityTable(_BLANK, capacity, saved=saved)
 
     def hear(self, columns: pl.DataFrame, entities: Hashes, offsets: Integers) -> None:
@@ -67,7 +68,7 @@ class SilenceWatch:
 
         All events up to `now` must have been heard.
         """
-        state = {name: rows[: self.table.size] for name, rows in self.table.state.items()}
+        state, self._checked = self._in_use(), now
         fresh = np.flatnonzero(np.isnan(state["heard"])).astype(np.int32)
         state["heard"][fresh] = now
         if not self._roles.time:
@@ -78,7 +79,13 @@ class SilenceWatch:
         return self._described(newly)
 
     def silent(self) -> list[Silence]:
-        return self._described(self.table.state["silent"][: self.table.size])
+        """Less those gone so long that they are taken as retired. Their alerts went out when they stopped."""
+        state = self._in_use()
+        patience = np.maximum(_RETIRED_GAPS * state["longest_gap"], _RETIRED_SECONDS)
+        return self._described(state["silent"] & (self._checked - state["heard"] <= patience))
+
+    def _in_use(self) -> Tensors:
+        return {name: rows[: self.table.size] for name, rows in self.table.state.items()}
 
     def _described(self, chosen: Flags) -> list[Silence]:
         slots = np.flatnonzero(chosen)

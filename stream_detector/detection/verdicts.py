@@ -1,6 +1,6 @@
 """What a detector makes of a batch of events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from stream_detector.detection.alert import Alert, Incident, Severity, Source
 from stream_detector.detection.explanation import Explanation
 from stream_detector.detection.stream import Stream, instant
 from stream_detector.events.batch import Events
+
+_ALERTS_AT_ONCE = 1000
 
 
 class Flag(NamedTuple):
@@ -53,12 +55,21 @@ class Verdicts:
         return self.explanation.take(np.flatnonzero(self.flagged[self.scored]))
 
     def alerts(self) -> list[Alert]:
-        if not self.flags:
-            return []
-        events, model = self.events, self.explanation_of_flagged.model
-        rows = np.flatnonzero(self.flagged)
+        return [alert for part in self.alerts_in_parts() for alert in part]
+
+    def alerts_in_parts(self) -> Iterator[list[Alert]]:
+        """An alert takes far more memory than its event, so a batch that is all flagged is not built whole."""
+        if len(self.flags) > _ALERTS_AT_ONCE:
+            for start in range(0, len(self.flags), _ALERTS_AT_ONCE):
+                part = slice(start, start + _ALERTS_AT_ONCE)
+                yield self._alerts(part, self.explanation_of_flagged.take(np.arange(len(self.flags))[part]))
+        elif self.flags:
+            yield self._alerts(slice(None), self.explanation_of_flagged)
+
+    def _alerts(self, part: slice, explanation: Explanation) -> list[Alert]:
+        events, model, rows = self.events, explanation.model, np.flatnonzero(self.flagged)[part]
         ids = events.columns[model.roles.id][rows].to_list() if model.roles.id else [None] * len(rows)
-        reasons = self.explanation_of_flagged.reasons()
+        reasons = explanation.reasons()
         return [
             Alert(
                 id=flag.id,
@@ -81,7 +92,7 @@ class Verdicts:
                 event=original,
             )
             for row, flag, event_id, its_reasons, original in zip(
-                rows.tolist(), self.flags, ids, reasons, events.originals(rows.tolist()), strict=True
+                rows.tolist(), self.flags[part], ids, reasons, events.originals(rows.tolist()), strict=True
             )
         ]
 

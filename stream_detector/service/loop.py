@@ -59,11 +59,11 @@ def serve(feed: Feed, reporter: Reporter, status: Status) -> None:
         while not (status.stop.requested or feed.finished):
             if events := feed.read():
                 verdicts = feed.detector.detect(events)
-                alerts = verdicts.alerts()
-                feed.publish(alerts)
+                for alerts in verdicts.alerts_in_parts():
+                    feed.publish(alerts)
+                    reporter.count_alerts(alerts)
                 feed.complete(verdicts)
                 reporter.count_events(verdicts)
-                reporter.count_alerts(alerts)
             if time.monotonic() >= next_tick:
                 feed.reload()
                 next_tick = _tick(feed, reporter)

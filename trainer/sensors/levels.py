@@ -10,7 +10,7 @@ from trainer.sensors.seasons import fit_season
 
 _BLOCKS = 16
 _WANDERING_SHARE, _WANDERING_LIKENESS = 0.1, 0.4
-_WANDER = 16.0
+_WANDER = 1.0
 _SCALE_PATIENCE = 10.0
 
 
@@ -22,6 +22,8 @@ class Levels:
     season: Floats
     """In units of the scale."""
     traits: dict[str, float]
+    fleet_spread: float
+    """Of all devices' readings together."""
 
 
 def fit_levels(devices: Groups, readings: Floats, seconds: Floats, phases: Floats, thinning: float) -> Levels:
@@ -39,12 +41,12 @@ def fit_levels(devices: Groups, readings: Floats, seconds: Floats, phases: Float
     wanders = _wanders(devices, devices.centred(deviations) / final_scales[devices.of])
     traits = {
         "offset": offsets.mean(),
-        "offset_spread": np.sqrt(offsets.var() + np.mean(scales**2)),
         "scale": np.quantile(final_scales, 0.9, method="higher"),
         "scale_patience": _SCALE_PATIENCE * differ,
         "wander": min(_WANDER / (thinning * np.mean(devices.sizes[devices.of])), 0.2) * wanders,
     }
-    return Levels(offsets, final_scales, season * np.median(scales / final_scales[devices.of]), traits)
+    season = season * np.median(scales / final_scales[devices.of])
+    return Levels(offsets, final_scales, season, traits, np.sqrt(offsets.var() + np.mean(scales**2)))
 
 
 def _tamed(devices: Groups, deviations: Floats) -> Floats:

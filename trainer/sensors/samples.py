@@ -9,6 +9,7 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats, Hashes, Integers
 from stream_detector.features.hashing import hash_entities, hash_text
 from stream_detector.features.observer import number_matrix
+from stream_detector.features.sensors.week import week_shares
 from trainer.history import History
 
 _MOST_ROWS, _MOST_CELLS = 400_000, 3_000_000
@@ -26,7 +27,12 @@ class Sample:
     channels: Hashes
     seconds: Floats
     """NaN where there is no time."""
+    phases: Floats
+    """Shares of the week."""
     numbers: Floats
+
+    def rows_of(self, channels: Hashes) -> list[Integers]:
+        return [np.flatnonzero(self.channels == channel) for channel in channels]
 
 
 def take_samples(history: History) -> tuple[Sample, Sample]:
@@ -45,10 +51,6 @@ def take_samples(history: History) -> tuple[Sample, Sample]:
     )
     start = history.rows - most / np.isin(broad.devices, chosen).mean()
     return broad, _sample(history, lambda places, devices: (places >= start) & np.isin(devices, chosen))
-
-
-def channels_of(columns: pl.DataFrame, channel: str | None) -> Hashes:
-    return hash_text(columns[channel]) if channel else np.ones(columns.height, np.uint64)
 
 
 def _sample(history: History, wanted: Callable[[Integers, Hashes], Flags]) -> Sample:
@@ -71,7 +73,8 @@ def _sample(history: History, wanted: Callable[[Integers, Hashes], Flags]) -> Sa
         columns,
         np.concatenate(kept)[order],
         devices[order],
-        channels_of(columns, roles.channel),
+        hash_text(columns[roles.channel]) if roles.channel else np.ones(len(order), np.uint64),
         columns[roles.time].to_numpy() / 1e6 if roles.time else np.full(len(order), np.nan),
+        week_shares(columns[roles.time], roles.time_zone) if roles.time else np.zeros(len(order)),
         number_matrix(columns, history.numbers),
     )

@@ -9,8 +9,9 @@ from stream_detector.arrays import Floats
 _GAINS = (0.2, 0.35, 0.5, 0.7, 1.0)
 _LEAST_SPREAD = 1e-4
 _CONSTANT_SPREAD = 0.01
-_FREEDOMS = (1.5, 50.0)
-_PER = 2.0
+_LEAST_FREEDOM, _MOST_FREEDOM = 0.2, 10.0
+_TAIL_SHARE, _FEWEST_IN_TAIL = 0.01, 10
+_H = 2.0
 _LONGEST = 50_000
 
 
@@ -23,8 +24,12 @@ def spread(view: Floats) -> float:
     return max(far / 2.58, float(np.sqrt(np.mean(sizes.clip(max=limit) ** 2))), _LEAST_SPREAD)
 
 
-def freedom(view: Floats) -> float:
-    return float(np.clip(len(view) / correlation_time(view) / _PER, *_FREEDOMS))
+def freedom(view: Floats, independent: float) -> float:
+    """Of Student's t. Few where the tail is heavy by Hill's estimate, or where history barely knows it."""
+    count = min(max(int(_TAIL_SHARE * len(view)), _FEWEST_IN_TAIL), len(view) - 1)
+    tail = np.partition(abs(view), -count - 1)[-count - 1 :]
+    heaviness = np.log(tail[1:] / tail[0]).mean() if tail[0] > 1e-3 * spread(view) else 1.0
+    return float(max(min(1 / (_H * heaviness + 1 / _MOST_FREEDOM), independent), _LEAST_FREEDOM))
 
 
 def correlation_time(view: Floats) -> float:

@@ -12,11 +12,15 @@ from stream_detector.features.hashing import hash_entities, hash_text
 from stream_detector.features.index import ABSENT, find, new_index
 from stream_detector.features.sensors.findings import describe
 from stream_detector.features.sensors.judging import judge
-from stream_detector.features.sensors.memory import MEASURE, NOTES, SERIES, TRAITS, pack
+from stream_detector.features.sensors.memory import ARRIVAL, MEASURE, NOTES, READING, SERIES, TRAITS, pack
 from stream_detector.features.sensors.profiles import Profiles
+from stream_detector.features.sensors.receiving import receive
+from stream_detector.features.sensors.tracking import track
 from stream_detector.features.sensors.week import week_shares
 from stream_detector.settings.training import Roles
 from stream_detector.stored import Tensor
+
+_UNSEEN_SURPRISE = 20.0
 
 
 class Sensors(Context):
@@ -44,6 +48,7 @@ class Sensors(Context):
     @property
     def blank(self) -> Tensors:
         return {
+            "arrivals": np.zeros(len(self._traits) * ARRIVAL.itemsize, np.uint8),
             "series": np.zeros(len(self._traits) * SERIES.itemsize, np.uint8),
             "events": np.zeros((), np.uint32),
             "profiles": np.zeros((), np.uint32),
@@ -57,30 +62,28 @@ class Sensors(Context):
 
     def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
         rows, width = numbers.shape
+        surprises = np.zeros((rows, len(self.surprise_fields)), np.float32)
+        notes = np.zeros((rows, width, NOTES), np.float32)
+        channels = self._channels(columns, slots, state, surprises)
+        readings = self.follow(columns, numbers, channels, slots, state)
+        judge(channels * width, self._traits, readings, surprises, notes)
+        return Derived(notes[:, :, MEASURE], surprises, notes.reshape(rows, width * NOTES))
+
+    def follow(
+        self, columns: pl.DataFrame, numbers: Floats, channels: Integers, slots: Integers, state: Tensors
+    ) -> Array:
+        """A `READING` for each number, with its views. Moves the state on."""
         devices = state["series"].view(SERIES)
         if len(outdated := np.flatnonzero(state["profiles"][slots] != self.profiles.stamp)):
             names = hash_entities(columns[outdated], self.roles.entity)
             self.profiles.apply(names, slots[outdated], devices, self._traits)
             state["profiles"][slots[outdated]] = self.profiles.stamp
 
-        surprises = np.zeros((rows, len(self.surprise_fields)), np.float32)
-        notes = np.zeros((rows, width, NOTES), np.float32)
-        channels = self._channels(columns, slots, state, surprises)
+        readings, firsts = np.empty(numbers.shape, READING), channels * numbers.shape[1]
         times, phases = self._clock(columns)
-        judge(
-            slots,
-            channels,
-            times,
-            phases,
-            numbers,
-            self._traits,
-            self.seasons,
-            devices,
-            state["events"],
-            surprises,
-            notes,
-        )
-        return Derived(notes[:, :, MEASURE], surprises, notes.reshape(rows, width * NOTES))
+        receive(slots, firsts, times, numbers, self._traits, state["arrivals"].view(ARRIVAL), readings)
+        track(slots, firsts, phases, self.seasons, self._traits, devices, state["events"], readings)
+        return readings
 
     def explain_measure(self, column: int, event: Event, notes: Floats, expected: float) -> Finding:
         field, channel = self.numbers[column], event[self.roles.channel] if self.roles.channel else None
@@ -125,6 +128,3 @@ class Sensors(Context):
     @cached_property
     def _channel_index(self) -> Integers:
         return new_index(self.channels, len(self.channels))
-
-
-_UNSEEN_SURPRISE = 20.0

@@ -3,24 +3,31 @@
 from stream_detector.arrays import Floats
 from stream_detector.features.context import Finding, spoken
 from stream_detector.features.sensors.memory import (
+    AVERAGE,
+    DISCORD,
     FIRST,
-    LASTING,
     MEASURE,
     MISS,
     NOISE,
     NOTHING,
+    SHIFT,
     STEP,
     STUCK,
+    TREND,
     UNIT,
     VERDICT,
 )
 
 _REMARKS = {
     STEP: " from the last readings",
-    LASTING: ", and has been off for a while",
-    NOISE: ", and is noisier than usual",
+    SHIFT: ", and has been {side} for a while",
+    DISCORD: ", and has been {side} for a while",
+    TREND: ", and keeps {moving}",
+    NOISE: ", and is {noisy} than usual",
     FIRST: " of a new device",
 }
+_UP = {"side": "high", "moving": "rising", "noisy": "noisier"}
+_DOWN = {"side": "low", "moving": "falling", "noisy": "quieter"}
 
 
 def describe(name: str, observed: float, notes: Floats, expected_measure: float) -> Finding:
@@ -33,8 +40,5 @@ def describe(name: str, observed: float, notes: Floats, expected_measure: float)
     if verdict == NOTHING:
         miss = float((notes[MEASURE] - expected_measure) * notes[UNIT])
     expected = observed - miss
-    return Finding(
-        observed,
-        expected,
-        f"{name} {spoken(observed)}, expected {spoken(expected)}{_REMARKS.get(verdict, '')}",
-    )
+    remark = _REMARKS.get(verdict, "").format_map(_UP if notes[AVERAGE] > 0 else _DOWN)
+    return Finding(observed, expected, f"{name} {spoken(observed)}, expected {spoken(expected)}{remark}")

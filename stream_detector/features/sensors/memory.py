@@ -1,19 +1,31 @@
-"""What is known of a series, which is one channel of one device."""
+"""What is known of a series, which is one channel of one device, and of each of its readings."""
+
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from stream_detector.arrays import Array, Tensors
 
-VIEWS = LEVEL, STEP, RELATION, LASTING, NOISE = range(5)
-"""The ways in which a reading can be far out. Each is judged by its own spread in history."""
-STUCK, FIRST, NOTHING = range(len(VIEWS), len(VIEWS) + 3)
-"""The other verdicts: one value for too long, a first reading far from every device's, and nothing odd."""
-VERDICT, MISS, UNIT, MEASURE = range(len(VIEWS), len(VIEWS) + 4)
-"""A reading's notes are its views and then these.
+Record: TypeAlias = Any
+"""One item of an array of any type below."""
 
-MISS is observed minus expected, or for STUCK the run's length. UNIT is one of MEASURE, in the field's units.
+VIEWS = 8
+LEVEL, RELATION, STEP, SHIFT, DISCORD, TREND, NOISE, FIRST = range(VIEWS)
+"""The ways in which a reading can be far out.
+
+LEVEL is against the device's offset and the season, RELATION against its other channels, and STEP against the
+last readings. SHIFT, DISCORD and TREND are the moving averages of those three, and NOISE is that of the
+steps' size. FIRST is a new device's first reading against the fleet.
 """
-NOTES = MEASURE + 1
+STUCK, NOTHING = VIEWS, VIEWS + 1
+"""A reading's verdict is its most surprising view, or one of these."""
+NOTES = 5
+MEASURE, VERDICT, MISS, AVERAGE, UNIT = range(NOTES)
+"""What an explanation needs of a reading.
+
+MISS is observed minus expected, or for STUCK the run's length. AVERAGE is the verdict's view. Both are in the
+field's own units, and UNIT is one MEASURE in those units.
+"""
 PARTNERS = 4
 GAUGE, COUNTER, RESTARTING_COUNTER = range(3)
 """A counter only rises, and is judged by its rate."""
@@ -22,46 +34,71 @@ TRAITS = np.dtype(
     [
         ("offset", "f8"),  # of the average device
         ("resting_value", "f8"),  # the one that it holds for longest, such as 0 when idle
+        ("longest_runs", "f4", 2),  # of one value: any other, and the resting one
+        ("run_rarity", "f4"),  # the surprise of so long a run
+        ("nature", "i4"),  # a gauge or a counter
         ("scale", "f4"),  # of a new device
         ("scale_patience", "f4"),  # the readings that this guess is worth; 0 if all devices share it
-        ("offset_spread", "f4"),
-        ("correlation_time", "f4"),  # the readings that are worth one independent reading
         ("wander", "f4"),  # how fast the offset follows the readings; 0 for a channel that keeps its level
         ("gain", "f4"),  # how fast the forecast follows them
-        ("nature", "i4"),  # a gauge or a counter
+        ("usual_step", "f4"),
+        ("level_share", "f4"),  # of the measure; the rest is the step
         ("fresh_for", "f4"),  # how many of the device's events a reading stays current for
         ("partners", "i4", PARTNERS),
         ("weights", "f4", PARTNERS),
-        ("spreads", "f4", len(VIEWS)),
-        ("freedoms", "f4", len(VIEWS)),  # of Student's t: few where history held few independent stretches
-        ("usual_noise", "f4"),
-        ("longest_runs", "f4", 2),  # of one value: any other, and the resting one
-        ("run_rarity", "f4"),  # the surprise of so long a run
+        ("spreads", "f4", VIEWS),
+        ("freedoms", "f4", VIEWS),  # of Student's t: few for a heavy tail
+        ("cautions", "f4", VIEWS),  # widen the variance of a view that history was too short to show
+        ("correlation_times", "f4", VIEWS),  # the readings that are worth one independent reading
     ],
     align=True,
 )
 """What a channel has in common on all devices. The model holds these."""
 
-SERIES = np.dtype(
+ARRIVAL = np.dtype(
     [
         ("value", "f8"),
         ("time", "f8"),
+        ("gap", "f4"),  # the usual seconds between readings
+        ("run", "f4"),  # how many readings in a row have held `value`; 0 before the first
+    ],
+    align=True,
+)
+SERIES = np.dtype(
+    [
         ("offset", "f8"),
         ("scale", "f4"),
         ("readings", "f4"),  # how many the offset rests on
-        ("gap", "f4"),  # the usual seconds between readings
-        ("run", "f4"),  # how many readings in a row have held `value`; 0 before the first
-        ("event", "u4"),  # the device's count of events at the latest reading
+        ("event", "u4"),  # the device's count of events at the latest reading; 0 if there is none
         ("level", "f4"),  # from here on in units of `scale`, less the offset and the season
         ("forecast", "f4"),
         ("fallback", "f4"),  # the forecast before the latest jump, in case that was a lone spike
         ("blame", "f4"),
-        ("lasting", "f4"),
+        ("oddity", "f4"),  # its own worst behaviour since it last agreed with its partners
+        ("shift", "f4"),
+        ("discord", "f4"),
+        ("trend", "f4"),
         ("noise", "f4"),
     ],
     align=True,
 )
-"""The state of one series. All zeros is a series with no past."""
+"""These two are the state of one series. All zeros is a series with no past."""
+
+READING = np.dtype(
+    [
+        ("value", "f8"),  # of a counter, its rate; NaN if there is nothing to judge
+        ("gaps", "f4"),  # usual gaps since the last reading: at least 1, or 0 for a duplicate
+        ("run", "f4"),
+        ("stuck", "f4"),  # the surprise of that run
+        ("unit", "f4"),  # what one of a view is in the field's own units
+        ("settled", "f4"),  # how many readings the offset rested on
+        ("disagreement", "f4"),  # the relation before its discount for partners that could not be used
+        ("culprit", "i4"),  # the event's number that is to blame for a disagreement
+        ("views", "f4", VIEWS),
+    ],
+    align=True,
+)
+"""One number of one event, on its way through `receive`, `track` and `judge`."""
 
 
 def pack(columns: Tensors, dtype: np.dtype[np.void]) -> Array:

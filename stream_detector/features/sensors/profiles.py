@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_detector.arrays import Array, Hashes, Integers
 from stream_detector.features.index import ABSENT, find, new_index
+from stream_detector.features.sensors.memory import LEVEL
 from stream_detector.stored import Stored, Tensor
 
 
@@ -38,9 +39,8 @@ class Profiles(Stored):
         np.divide(
             self.offsets[known] - series["offset"], series["scale"], out=moved, where=series["scale"] > 0
         )
-        shifted = (abs(moved) > traits["spreads"][at, 0]) | (traits["wander"][at] > 0)
-        for name in ("run", "lasting", "blame"):  # what was learned against another offset no longer holds
-            series[name][shifted] = 0
+        shifted = (abs(moved) > traits["spreads"][at, LEVEL]) | (traits["wander"][at] > 0)
+        series["event"][shifted] = 0  # what was learned against another offset no longer holds
         series["offset"], series["scale"] = self.offsets[known], self.scales[known]
         series["readings"] = self.readings[known]
         devices[profiled] = series
