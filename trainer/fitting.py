@@ -45,7 +45,9 @@ class Fit:
 def fit(history: History, skipped: dict[str, str], options: TrainingOptions, progress: Progress) -> Fit:
     alert_rate = options.alert_rate or DEFAULT_ALERT_RATE
     recipe = _recipe(history)
-    observer = _observer(history, recipe)
+    observer = Observer(
+        roles=history.roles, numbers=history.numbers, categories=history.categories, context=recipe.context
+    )
     sample = take_sample(history, observer, recipe.held_out)
     encoder = fit_encoder(sample, history.rows)
     sampled = encoder.encode(sample.observed, in_history=True)
@@ -91,23 +93,6 @@ def _recipe(history: History) -> Recipe:
             return transactions.recipe(history)
         case "records":
             return Recipe(Records(numbers=history.numbers), scattered_rows(history.rows))
-
-
-def _observer(history: History, recipe: Recipe) -> Observer:
-    roles = history.roles
-    watched = [
-        *history.categories,
-        *history.numbers,
-        *roles.entity,
-        *filter(None, [roles.time, roles.channel]),
-    ]
-    return Observer(
-        entity=roles.entity,
-        numbers=history.numbers,
-        categories=history.categories,
-        watched=list(dict.fromkeys(watched)),
-        context=recipe.context,
-    )
 
 
 def _autoencoder(network: Network, prototypes: Floats, fitted: Floats, checked: Floats) -> Autoencoder:

@@ -8,7 +8,8 @@ import polars as pl
 from stream_detector.arrays import Flags, Hashes, Integers
 from stream_detector.features.entities import Entities
 from stream_detector.features.hashing import MISSING
-from stream_detector.features.observer import Observed, Observer, as_text
+from stream_detector.features.observer import Observed, Observer
+from stream_detector.features.values import as_text
 from trainer.history import ROW, History
 
 SHIPPED_ENTITIES = 1_000_000

@@ -58,7 +58,7 @@ class Verdicts:
         return [alert for part in self.alerts_in_parts() for alert in part]
 
     def alerts_in_parts(self) -> Iterator[list[Alert]]:
-        """An alert takes far more memory than its event, so a batch that is all flagged is not built whole."""
+        """An alert takes far more memory than its event, so a flood of them is not built at once."""
         if len(self.flags) > _ALERTS_AT_ONCE:
             for start in range(0, len(self.flags), _ALERTS_AT_ONCE):
                 part = slice(start, start + _ALERTS_AT_ONCE)

@@ -4,9 +4,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from stream_detector.arrays import Floats, Integers, Tensors
+from stream_detector.features.values import Values
 from stream_detector.stored import Stored
 
 Event = Mapping[str, Any]
@@ -57,11 +56,8 @@ class Context(Stored):
         return ""
 
     @abstractmethod
-    def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
-        """Judge each event by row `slots[i]` of the state's arrays, then update that row.
-
-        `numbers` has a column per number field: within ±1e30, or NaN where missing.
-        """
+    def derive(self, values: Values, slots: Integers, state: Tensors) -> Derived:
+        """Judge each event by row `slots[i]` of the state's arrays, then update that row."""
 
     @abstractmethod
     def explain_measure(self, column: int, event: Event, notes: Floats, expected: float) -> Finding:

@@ -11,15 +11,14 @@ from pydantic import Field
 from stream_detector.arrays import Array, Flags, Floats, Hashes, Integers
 from stream_detector.compiled import compiled
 from stream_detector.features.entities import Entities, EntityTable
-from stream_detector.features.hashing import hash_entities, hash_text
 from stream_detector.features.index import ABSENT
 from stream_detector.features.records import Records
 from stream_detector.features.sensors.context import Sensors
 from stream_detector.features.transactions.context import Transactions
+from stream_detector.features.values import Values
+from stream_detector.settings.training import Roles
 from stream_detector.stored import Stored
 
-LARGEST = 1e30
-"""Numbers are clipped here, so that state in 32 bits stays finite."""
 _SEEN = "events_seen"
 
 
@@ -46,17 +45,21 @@ class Observed(NamedTuple):
 
 
 class Observer(Stored):
-    entity: list[str]
+    roles: Roles
     numbers: list[str]
     categories: list[str]
     """Booleans too."""
-    watched: list[str]
-    """Every field whose absence matters: the categories first, then the numbers, entity, time and channel."""
     context: Annotated[Records | Sensors | Transactions, Field(discriminator="kind")]
 
     @cached_property
+    def watched(self) -> list[str]:
+        """Every field whose absence matters."""
+        roles = *self.roles.entity, *filter(None, [self.roles.time, self.roles.channel])
+        return list(dict.fromkeys([*self.categories, *self.numbers, *roles]))
+
+    @cached_property
     def layout(self) -> str:
-        return repr((self.context.kind, self.entity, self.context.layout))
+        return repr((self.context.kind, self.roles.entity, self.context.layout))
 
     def new_table(
         self, capacity: int, shipped: Entities | None = None, saved: Entities | None = None
@@ -65,36 +68,29 @@ class Observer(Stored):
 
     def observe(self, columns: pl.DataFrame, partitions: Sequence[tuple[slice, EntityTable]]) -> Observed:
         """`partitions` covers the rows in order, each run with the table of its partition."""
-        entities = hash_entities(columns, self.entity)
-        numbers = number_matrix(columns, self.numbers)
+        values = Values.of(columns, self.roles, self.numbers, self.categories)
         ordinals = np.empty(columns.height, np.int64)
         runs = []
         for partition, table in partitions:
-            for run, slots in table.visit(entities[partition]):
+            for run, slots in table.visit(values.entities[partition]):
                 rows = slice(partition.start + run.start, partition.start + run.stop)
                 _count(slots, table.state[_SEEN], ordinals[rows])
-                *parts, weights = self.context.derive(columns[rows], numbers[rows], slots, table.state)
+                *parts, weights = self.context.derive(values.take(rows), slots, table.state)
                 if weights is None:
                     weights = np.ones((len(slots), len(self.categories)), np.float32)
                 runs.append((*parts, weights))
         derived = runs[0] if len(runs) == 1 else map(np.concatenate, zip(*runs, strict=True))
         measures, surprises, notes, rarity_weights = derived
         return Observed(
-            entities,
+            values.entities,
             ordinals,
             measures,
             surprises,
             notes,
             rarity_weights,
-            self._hash_categories(columns),
+            values.categories,
             self._missing(columns),
         )
-
-    def _hash_categories(self, columns: pl.DataFrame) -> Hashes:
-        hashes = np.empty((columns.height, len(self.categories)), np.uint64)
-        for position, field in enumerate(self.categories):
-            hashes[:, position] = hash_text(as_text(columns[field]))
-        return hashes
 
     def _missing(self, columns: pl.DataFrame) -> Flags:
         missing = np.zeros((columns.height, len(self.watched)), np.bool_)
@@ -102,17 +98,6 @@ class Observer(Stored):
             if (column := columns.get_column(field)).has_nulls():
                 missing[:, position] = column.is_null().to_numpy()
         return missing
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    return column if column.dtype == pl.String else column.cast(pl.String)
-
-
-def number_matrix(columns: pl.DataFrame, fields: Sequence[str]) -> Floats:
-    if not fields:
-        return np.empty((columns.height, 0))
-    numbers = pl.DataFrame([columns.get_column(field) for field in fields]).to_numpy(order="c", writable=True)
-    return numbers.clip(-LARGEST, LARGEST, out=numbers)
 
 
 def events_seen(table: EntityTable, entities: Hashes) -> Integers:

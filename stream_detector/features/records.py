@@ -3,10 +3,10 @@
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from stream_detector.arrays import Floats, Integers, Tensors
 from stream_detector.features.context import Context, Derived, Event, Finding, spoken
+from stream_detector.features.values import Values
 
 
 class Records(Context):
@@ -17,9 +17,9 @@ class Records(Context):
     def measure_fields(self) -> list[str]:
         return self.numbers
 
-    def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
-        nothing = np.empty((len(numbers), 0), np.float32)
-        return Derived(numbers, nothing, nothing)
+    def derive(self, values: Values, slots: Integers, state: Tensors) -> Derived:
+        nothing = np.empty((len(slots), 0), np.float32)
+        return Derived(values.numbers, nothing, nothing)
 
     def explain_measure(self, column: int, event: Event, notes: Floats, expected: float) -> Finding:
         field = self.numbers[column]

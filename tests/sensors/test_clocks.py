@@ -25,7 +25,9 @@ def test_an_instant_scores_the_same_however_it_is_spelt(fleet_model, live, spell
     np.testing.assert_array_equal(respelt.scores, judged(fleet_model, live).scores)
 
 
-@pytest.mark.parametrize("time", ["2026-01-05T00:00:00Z", "1999-01-01T00:00:00Z", "2090-01-01T12:00:00Z", None])
+@pytest.mark.parametrize(
+    "time", ["2026-01-05T00:00:00Z", "1999-01-01T00:00:00Z", "2090-01-01T12:00:00Z", None]
+)
 def test_a_wrong_clock_is_scored_soon_passes_and_harms_no_other_device(fleet_model, live, time):
     usual = judged(fleet_model, live)
     upset = judged(fleet_model, replaced(live, "time", rows_of(3, [100]), time))

@@ -8,9 +8,9 @@ import numpy as np
 from stream_detector.arrays import Array, Floats, Integers
 from stream_detector.features.sensors.context import Sensors
 from stream_detector.features.sensors.memory import DISCORD, FIRST, LEVEL, RELATION, SHIFT, STEP
+from stream_detector.features.values import Values
 from trainer.sensors.groups import Groups
 from trainer.sensors.relations import choose_partners
-from trainer.sensors.samples import Sample
 from trainer.sensors.spreads import correlation_time, forecast_gain, freedom, spread
 
 FEWEST_READINGS = 10
@@ -31,7 +31,7 @@ class _Replayed(NamedTuple):
 
 
 def fit_dynamics(
-    traits: Array, context: Callable[[], Sensors], sample: Sample, channel_rows: list[Integers]
+    traits: Array, context: Callable[[], Sensors], sample: Values, channel_rows: list[Integers]
 ) -> None:
     """Fills in `traits`, which `context` is made from. Each replay rests on what the one before it taught."""
     replayed = _replay(context(), sample, channel_rows)
@@ -48,13 +48,15 @@ def fit_dynamics(
         _fit_views(traits[at], views)
 
 
-def _replay(context: Sensors, sample: Sample, channel_rows: list[Integers]) -> list[_Replayed]:
+def _replay(context: Sensors, sample: Values, channel_rows: list[Integers]) -> list[_Replayed]:
     """The series that have enough readings."""
-    devices, channels = Groups(sample.devices), np.full(len(sample.devices), -1, np.int32)
+    devices, channels = Groups(sample.entities), np.full(len(sample.entities), -1, np.int32)
     for channel, rows in enumerate(channel_rows):
         channels[rows] = channel
-    state = {name: np.zeros((len(devices.sizes), *row.shape), row.dtype) for name, row in context.blank.items()}
-    readings = context.follow(sample.columns, sample.numbers, channels, devices.of.astype(np.int32), state)
+    state = {
+        name: np.zeros((len(devices.sizes), *row.shape), row.dtype) for name, row in context.blank.items()
+    }
+    readings = context.follow(sample, channels, devices.of.astype(np.int32), state)
     replayed = []
     for channel, rows in enumerate(channel_rows):
         for column, its in enumerate(readings.T):
@@ -72,7 +74,7 @@ def _fit_level(trait: Array, levels: Floats) -> None:
 
 
 def _fit_relations(
-    traits: Array, replayed: list[_Replayed], sample: Sample, channel_rows: list[Integers]
+    traits: Array, replayed: list[_Replayed], sample: Values, channel_rows: list[Integers]
 ) -> None:
     """From the levels that each channel's events would find their device's other series at."""
     width = sample.numbers.shape[1]
@@ -83,12 +85,14 @@ def _fit_relations(
         for (at, theirs, _), level in zip(replayed, levels, strict=True):
             latest = theirs.searchsorted(rows, "right") - 1
             fresh = (latest >= 0) & (rows - theirs[latest] < traits["fresh_for"][at])
-            held[:, at] = level[latest] * (fresh & (sample.devices[theirs[latest]] == sample.devices[rows]))
+            held[:, at] = level[latest] * (fresh & (sample.entities[theirs[latest]] == sample.entities[rows]))
         products = (held.T @ held).astype(np.float64) / max(len(rows), 1)
         for at, its_rows, _ in replayed:
             if at // width == channel:
                 stretches = len(its_rows) / traits["correlation_times"][at, LEVEL]
-                alike = (traits["wander"] > 0) == (traits["wander"][at] > 0) if _ALIKE else np.ones(len(traits))
+                alike = (
+                    (traits["wander"] > 0) == (traits["wander"][at] > 0) if _ALIKE else np.ones(len(traits))
+                )
                 partners, weights = choose_partners(products * np.outer(alike, alike), at, stretches)
                 traits["partners"][at, : len(partners)] = partners
                 traits["weights"][at, : len(partners)] = weights
@@ -101,7 +105,9 @@ def _fit_views(trait: Array, views: Floats) -> None:
         trait["freedoms"][view] = freedom(values, len(values) / trait["correlation_times"][view])
     caution = _caution(trait, len(views))
     trait["cautions"][[LEVEL, RELATION, SHIFT, DISCORD]] = caution
-    trait["cautions"] += _K * trait["correlation_times"] / len(views)  # a spread from few stretches is a guess
+    trait["cautions"] += (
+        _K * trait["correlation_times"] / len(views)
+    )  # a spread from few stretches is a guess
     trait["level_share"] = 0 if trait["wander"] else caution**-_LS
 
 

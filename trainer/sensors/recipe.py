@@ -9,13 +9,15 @@ from stream_detector.features.hashing import MISSING
 from stream_detector.features.sensors.context import Sensors
 from stream_detector.features.sensors.memory import FIRST, GAUGE, TRAITS, unpack
 from stream_detector.features.sensors.profiles import Profiles
+from stream_detector.features.values import Values
+from stream_detector.features.week import Week
 from trainer.history import History
 from trainer.recipe import Recipe
 from trainer.sensors.dynamics import FEWEST_READINGS, fit_dynamics
 from trainer.sensors.groups import Groups
 from trainer.sensors.levels import Levels, fit_levels
 from trainer.sensors.repeats import fit_runs, nature
-from trainer.sensors.samples import Sample, take_samples
+from trainer.sensors.samples import rows_of, take_samples
 from trainer.sensors.seasons import WEEK_BINS
 
 _BLOCKS = 20
@@ -30,14 +32,14 @@ def recipe(history: History) -> Recipe:
 
 def _fit_context(history: History) -> Sensors:
     broad, dense = take_samples(history)
-    width = len(history.numbers)
+    width, week = len(history.numbers), Week.in_zone(history.roles.time_zone)
     channels = _channels(broad, width)
     traits = _plain_traits(len(channels) * width)
     seasons = np.zeros((WEEK_BINS, len(traits)), np.float32)
-    devices = np.unique(broad.devices)
+    devices = np.unique(broad.entities)
     offsets, scales, counts = np.zeros((3, len(devices), len(traits)))
 
-    broad_rows, dense_rows = broad.rows_of(channels), dense.rows_of(channels)
+    broad_rows, dense_rows = rows_of(broad, channels), rows_of(dense, channels)
     for at, trait in enumerate(traits):
         channel, column = divmod(at, width)
         rows = _present(dense, dense_rows[channel], column)
@@ -45,13 +47,13 @@ def _fit_context(history: History) -> Sensors:
             _fit_repeats(trait, dense, rows, column)
         if trait["nature"] == GAUGE:
             sample, rows = broad, _present(broad, broad_rows[channel], column)
-            values, thinning = broad.numbers[rows, column], history.rows / len(broad.places)
+            values, thinning = broad.numbers[rows, column], history.rows / len(broad.entities)
         else:
             sample, (rows, values), thinning = dense, _rates(dense, rows, column), 1.0
         if not len(rows):
             continue
-        owners = Groups(sample.devices[rows])
-        levels = fit_levels(owners, values, sample.seconds[rows], sample.phases[rows], thinning)
+        owners, seconds = Groups(sample.entities[rows]), sample.seconds[rows]
+        levels = fit_levels(owners, values, seconds, week.shares(seconds), thinning)
         _adopt(trait, levels)
         seasons[:, at] = levels.season
         known = np.isin(owners.keys, devices) & (owners.sizes >= FEWEST_READINGS)
@@ -70,6 +72,7 @@ def _fit_context(history: History) -> Sensors:
             channels=channels,
             traits=unpack(traits),
             seasons=seasons if seasons.any() else seasons[:1],
+            week=week,
             profiles=profiles,
         )
 
@@ -77,11 +80,13 @@ def _fit_context(history: History) -> Sensors:
     return context()
 
 
-def _channels(sample: Sample, width: int) -> Hashes:
+def _channels(sample: Values, width: int) -> Hashes:
     names, counts = np.unique(sample.channels, return_counts=True)
     channels: Hashes = names[(counts >= FEWEST_READINGS) & (names != MISSING)]
     if not len(channels):
-        raise UserError(f"no channel has {FEWEST_READINGS} readings; --channel should name the metric's field")
+        raise UserError(
+            f"no channel has {FEWEST_READINGS} readings; --channel should name the metric's field"
+        )
     if (count := len(channels) * width) > MODEL_FIELDS:
         raise UserError(f"the history has {count} channels and a model takes {MODEL_FIELDS}; split the topic")
     return channels
@@ -95,23 +100,23 @@ def _plain_traits(count: int) -> Array:
     return traits
 
 
-def _present(sample: Sample, rows: Integers, column: int) -> Integers:
+def _present(sample: Values, rows: Integers, column: int) -> Integers:
     return np.asarray(rows[~np.isnan(sample.numbers[rows, column])])
 
 
-def _fit_repeats(trait: Array, sample: Sample, rows: Integers, column: int) -> None:
-    devices, values = Groups(sample.devices[rows]), sample.numbers[rows, column]
+def _fit_repeats(trait: Array, sample: Values, rows: Integers, column: int) -> None:
+    devices, values = Groups(sample.entities[rows]), sample.numbers[rows, column]
     trait["nature"] = nature(devices, values)
     trait["fresh_for"] = np.quantile(np.diff(rows), 0.9, method="higher")
     for name, value in fit_runs(devices, values).items():
         trait[name] = value
 
 
-def _rates(sample: Sample, rows: Integers, column: int) -> tuple[Integers, Floats]:
+def _rates(sample: Values, rows: Integers, column: int) -> tuple[Integers, Floats]:
     """A counter's rise in a second, or with no time in a reading, and the rows where it is known."""
     rises, spans = np.diff(sample.numbers[rows, column]), np.diff(sample.seconds[rows])
     spans = np.ones(len(spans)) if np.isnan(spans).all() else spans
-    usable = (np.diff(sample.devices[rows]) == 0) & (spans > 0) & (rises >= 0)
+    usable = (np.diff(sample.entities[rows]) == 0) & (spans > 0) & (rises >= 0)
     return rows[1:][usable], rises[usable] / spans[usable]
 
 

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from stream_detector.arrays import Floats, Integers
+from stream_detector.features.week import DAY
 from trainer.sensors.groups import Groups
 
 _DAY_BINS = 288
 WEEK_BINS = 7 * _DAY_BINS
-_DAY = 86_400
 _WIDTHS = (0.5, 1.5, 4.0, 12.0)
 """Of the smoothing, in bins."""
 _LEAST_GAIN = 0.1
@@ -24,10 +24,10 @@ def fit_season(devices: Groups, levels: Floats, seconds: Floats, phases: Floats)
     slopes = devices.means(trend * levels) / devices.means(trend**2).clip(min=1)
     levels = (devices.centred(levels) - slopes[devices.of] * trend)[timed]  # or a trend would be a sawtooth
     first, last = np.quantile(seconds[timed], [0.001, 0.999])
-    days = (seconds[timed] - first) / _DAY
+    days = (seconds[timed] - first) / DAY
     bins = np.rint(phases[timed] * WEEK_BINS).astype(np.intp) % WEEK_BINS
     for period, fewest in _FEWEST_CYCLES.items():
-        if last - first >= fewest * period * _DAY:
+        if last - first >= fewest * period * DAY:
             cycles = (days // period).astype(np.intp)
             shape = _shape(levels - season[bins], bins % (period * _DAY_BINS), period * _DAY_BINS, cycles)
             season += np.resize(shape, WEEK_BINS)

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.optimize import nnls
 
 from stream_detector.arrays import Floats, Integers
-from stream_detector.features.observer import number_matrix
 from stream_detector.features.transactions.amounts import Amounts
 from trainer.transactions.cohort import Cohort, ages
 
@@ -17,17 +16,17 @@ _BENEFIT_OF_DOUBT = 1.5
 """A first event must be this much further out than others to be as strange, as being new is no alert."""
 
 
-def fit_amounts(cohort: Cohort, fields: list[str]) -> Amounts:
-    numbers = number_matrix(cohort.columns, fields)
+def fit_amounts(cohort: Cohort) -> Amounts:
+    numbers = cohort.values.numbers
     fits = [_population(column[~np.isnan(column)], cohort.slots[~np.isnan(column)]) for column in numbers.T]
-    centres, spreads, weights, floors, ratios = np.reshape(fits, (len(fields), 5)).T
+    centres, spreads, weights, floors, ratios = np.reshape(fits, (numbers.shape[1], 5)).T
     amounts = Amounts(
         centres=centres,
         spreads=spreads,
         weights=weights,
         floors=floors,
         ratios=ratios,
-        widenings=np.ones(len(fields)),
+        widenings=np.ones(numbers.shape[1]),
     )
     # Any event could have been some entity's first, so all of them show how far a first one strays.
     as_first = (numbers - centres) / (floors + ratios * abs(centres))

@@ -7,6 +7,7 @@ import polars as pl
 
 from stream_detector.arrays import Integers, Tensors
 from stream_detector.features.hashing import hash_entities
+from stream_detector.features.values import Values
 from trainer.history import History
 
 _ENTITY = "@entity"
@@ -16,7 +17,7 @@ _FEWEST_ENTITIES = 100
 
 @dataclass(frozen=True)
 class Cohort:
-    columns: pl.DataFrame
+    values: Values
     """Entity by entity, and each one's events in order."""
     slots: Integers
 
@@ -33,7 +34,8 @@ class Cohort:
             if sample.height > most:
                 sample = sample.filter(pl.int_range(pl.len()).over(_ENTITY) < most // _FEWEST_ENTITIES)
             kept = [sample.head(most)]
-        return cls(kept[0], kept[0][_ENTITY].rle_id().to_numpy().astype(np.int32))
+        values = Values.of(kept[0], history.roles, history.numbers, history.categories)
+        return cls(values, kept[0][_ENTITY].rle_id().to_numpy().astype(np.int32))
 
     def state(self, blank: Tensors) -> Tensors:
         return {name: np.repeat(row[None], self.slots[-1] + 1, axis=0) for name, row in blank.items()}

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from stream_detector.features.hashing import MISSING
-from stream_detector.features.transactions.context import hash_categories
 from stream_detector.features.transactions.novelty import MEMORY, Novelty
 from trainer.transactions.cohort import Cohort, ages
 
@@ -12,12 +11,12 @@ _NEVER = 0.5
 """What history never showed is taken to have happened this many times."""
 
 
-def fit_novelty(cohort: Cohort, fields: list[str]) -> Novelty:
+def fit_novelty(cohort: Cohort) -> Novelty:
     """The share falls as an entity ages. Past the oldest in history, it stays as it was."""
-    values = hash_categories(cohort.columns, fields)
-    novelty = Novelty(rates=np.ones((len(fields), MEMORY + 1)))
+    values = cohort.values.categories
+    novelty = Novelty(rates=np.ones((values.shape[1], MEMORY + 1)))
     _, visits = novelty.judge(values, cohort.slots, cohort.state(novelty.blank))
-    for position in range(len(fields)):
+    for position in range(values.shape[1]):
         present = values[:, position] != MISSING
         if present.any():
             age = ages(cohort.slots[present]).clip(max=MEMORY)

@@ -25,8 +25,8 @@ def recipe(history: History) -> Recipe:
         entity=roles.entity,
         numbers=history.numbers,
         categories=history.categories,
-        amounts=fit_amounts(cohort, history.numbers),
-        novelty=fit_novelty(cohort, history.categories),
+        amounts=fit_amounts(cohort),
+        novelty=fit_novelty(cohort),
         timing=fit_timing(cohort, roles.time, roles.time_zone) if roles.time else None,
     )
     held_out = latest_rows(history.rows, _HELD_OUT)

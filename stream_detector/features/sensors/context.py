@@ -4,11 +4,9 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
-from stream_detector.arrays import Array, Floats, Integers, Tensors
+from stream_detector.arrays import Array, Floats, Hashes, Integers, Tensors
 from stream_detector.features.context import Context, Derived, Event, Finding
-from stream_detector.features.hashing import hash_entities, hash_text
 from stream_detector.features.index import ABSENT, find, new_index
 from stream_detector.features.sensors.findings import describe
 from stream_detector.features.sensors.judging import judge
@@ -16,7 +14,8 @@ from stream_detector.features.sensors.memory import ARRIVAL, MEASURE, NOTES, REA
 from stream_detector.features.sensors.profiles import Profiles
 from stream_detector.features.sensors.receiving import receive
 from stream_detector.features.sensors.tracking import track
-from stream_detector.features.sensors.week import week_shares
+from stream_detector.features.values import Values
+from stream_detector.features.week import Week
 from stream_detector.settings.training import Roles
 from stream_detector.stored import Tensor
 
@@ -35,6 +34,7 @@ class Sensors(Context):
     """The parts of `memory.TRAITS`, with a row per series."""
     seasons: Tensor
     """Rows that divide the week equally, and a column per series. Without seasons, one row of zeros."""
+    week: Week
     profiles: Profiles
 
     @property
@@ -60,28 +60,28 @@ class Sensors(Context):
         natures = self.traits["nature"].astype(bool)
         return repr((self.numbers, self.roles.time, self.channels.tolist(), natures.tolist(), SERIES.names))
 
-    def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
-        rows, width = numbers.shape
+    def derive(self, values: Values, slots: Integers, state: Tensors) -> Derived:
+        rows, width = values.numbers.shape
         surprises = np.zeros((rows, len(self.surprise_fields)), np.float32)
         notes = np.zeros((rows, width, NOTES), np.float32)
-        channels = self._channels(columns, slots, state, surprises)
-        readings = self.follow(columns, numbers, channels, slots, state)
+        channels = self._channels(values.channels, slots, state, surprises)
+        readings = self.follow(values, channels, slots, state)
         judge(channels * width, self._traits, readings, surprises, notes)
         return Derived(notes[:, :, MEASURE], surprises, notes.reshape(rows, width * NOTES))
 
-    def follow(
-        self, columns: pl.DataFrame, numbers: Floats, channels: Integers, slots: Integers, state: Tensors
-    ) -> Array:
+    def follow(self, values: Values, channels: Integers, slots: Integers, state: Tensors) -> Array:
         """A `READING` for each number, with its views. Moves the state on."""
         devices = state["series"].view(SERIES)
         if len(outdated := np.flatnonzero(state["profiles"][slots] != self.profiles.stamp)):
-            names = hash_entities(columns[outdated], self.roles.entity)
-            self.profiles.apply(names, slots[outdated], devices, self._traits)
+            self.profiles.apply(values.entities[outdated], slots[outdated], devices, self._traits)
             state["profiles"][slots[outdated]] = self.profiles.stamp
 
-        readings, firsts = np.empty(numbers.shape, READING), channels * numbers.shape[1]
-        times, phases = self._clock(columns)
-        receive(slots, firsts, times, numbers, self._traits, state["arrivals"].view(ARRIVAL), readings)
+        readings, firsts = np.empty(values.numbers.shape, READING), channels * len(self.numbers)
+        arrivals, phases = (
+            state["arrivals"].view(ARRIVAL),
+            self.week.shares(values.seconds) * len(self.seasons),
+        )
+        receive(slots, firsts, values.seconds, values.numbers, self._traits, arrivals, readings)
         track(slots, firsts, phases, self.seasons, self._traits, devices, state["events"], readings)
         return readings
 
@@ -96,13 +96,10 @@ class Sensors(Context):
         field = self.surprise_fields[column]
         return Finding(event[field], None, f"{field} {event[field]} is unseen in history, and is not judged")
 
-    def _channels(
-        self, columns: pl.DataFrame, slots: Integers, state: Tensors, surprises: Floats
-    ) -> Integers:
+    def _channels(self, names: Hashes, slots: Integers, state: Tensors, surprises: Floats) -> Integers:
         """Each event's channel, or -1. One that history lacks is a surprise once for each device."""
         if not self.roles.channel:
             return np.zeros(len(slots), np.int32)
-        names = hash_text(columns[self.roles.channel])
         channels = find(self._channel_index, self.channels, names)
         if len(unseen := np.flatnonzero(channels == ABSENT)):
             places = names[unseen] % np.uint64(64)
@@ -111,15 +108,6 @@ class Sensors(Context):
             surprises[rows[state["unseen_channels"][slots[rows]] & bits == 0], -1] = _UNSEEN_SURPRISE
             np.bitwise_or.at(state["unseen_channels"], slots[rows], bits)
         return channels
-
-    def _clock(self, columns: pl.DataFrame) -> tuple[Floats, Floats]:
-        """Each event's time in seconds or NaN, and its place among the rows of `seasons`."""
-        if not self.roles.time:
-            return np.full(columns.height, np.nan), np.zeros(columns.height)
-        times = columns[self.roles.time]
-        if len(self.seasons) == 1:
-            return times.to_numpy() / 1e6, np.zeros(columns.height)
-        return times.to_numpy() / 1e6, week_shares(times, self.roles.time_zone) * len(self.seasons)
 
     @cached_property
     def _traits(self) -> Array:

@@ -61,7 +61,10 @@ def _weigh(trait: Record, reading: Record, doubt: float) -> tuple[float, float, 
     for view in range(VIEWS):
         if abs(reading.views[view]) > _NEAR * trait.spreads[view]:
             widening = trait.cautions[view] + doubt * trait.correlation_times[view]
-            square, freedom = (reading.views[view] / trait.spreads[view]) ** 2 / widening, trait.freedoms[view]
+            square, freedom = (
+                (reading.views[view] / trait.spreads[view]) ** 2 / widening,
+                trait.freedoms[view],
+            )
             surprise = max((freedom + 1) / 2 * np.log(1 + square / freedom) - _ORDINARY, 0.0)
             if view in (RELATION, DISCORD):
                 shared += surprise

@@ -5,11 +5,11 @@ import numpy as np
 from stream_detector.arrays import Bytes, Floats, Integers, Tensors
 from stream_detector.compiled import compiled
 from stream_detector.features.context import Finding
+from stream_detector.features.week import Week
 from stream_detector.stored import Stored, Tensor
 
 HOURS, DAYS = 24, 7
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_THURSDAY = 3
 _PRIOR = 12
 """The events' worth of weight given to the population's hours and weekdays."""
 _FULL = 255
@@ -23,10 +23,7 @@ class Calendar(Stored):
     Events in one hour count once, so that a basket or a burst does not make a habit.
     """
 
-    changes: Tensor
-    """The instants, in seconds, at which the time zone's offset changes."""
-    offsets: Tensor
-    """Before the first change, and after each."""
+    week: Week
     shares: Tensor
     """Of history's events, in each hour and then on each weekday."""
 
@@ -45,7 +42,7 @@ class Calendar(Stored):
 
     def minutes(self, seconds: Floats) -> Integers:
         """Since Monday began in the time zone, or -1 for a missing time."""
-        return _minutes(seconds, self.changes, self.offsets)
+        return self.week.since_monday(seconds) // 60
 
     def explain(self, column: int, field: str, notes: Floats, entity: str) -> Finding:
         minute, usual_hour, usual_day = map(int, notes)
@@ -54,16 +51,6 @@ class Calendar(Stored):
             return Finding(observed, usual, f"{field} {observed}, usually around {usual} for this {entity}")
         observed, usual = _WEEKDAYS[minute // 60 // HOURS], _WEEKDAYS[usual_day]
         return Finding(observed, usual, f"{field} on a {observed}, most often a {usual} for this {entity}")
-
-
-@compiled
-def _minutes(seconds: Floats, changes: Floats, offsets: Floats) -> Integers:
-    minutes = np.full(len(seconds), -1, np.int64)
-    for row in range(len(seconds)):
-        if not np.isnan(seconds[row]):
-            local = seconds[row] + offsets[np.searchsorted(changes, seconds[row], side="right")]
-            minutes[row] = (np.int64(np.floor(local / 60)) + _THURSDAY * HOURS * 60) % (DAYS * HOURS * 60)
-    return minutes
 
 
 @compiled

@@ -3,17 +3,16 @@
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
-from stream_detector.arrays import Floats, Hashes, Integers, Tensors
+from stream_detector.arrays import Floats, Integers, Tensors
 from stream_detector.features.context import Context, Derived, Event, Finding
-from stream_detector.features.hashing import hash_entities, hash_text
 from stream_detector.features.transactions import sprees
 from stream_detector.features.transactions.affinity import Affinity, weighed
 from stream_detector.features.transactions.amounts import Amounts
 from stream_detector.features.transactions.novelty import Novelty, rarity_weights
 from stream_detector.features.transactions.pace import HASTE
 from stream_detector.features.transactions.timing import NOTES, SURPRISES, Timing
+from stream_detector.features.values import Values
 
 
 class Transactions(Context):
@@ -51,21 +50,21 @@ class Transactions(Context):
         clock = self.timing and (self.timing.field, self.timing.zone)
         return repr((self.numbers, self.categories, clock, self.affinity and self.affinity.field))
 
-    def derive(self, columns: pl.DataFrame, numbers: Floats, slots: Integers, state: Tensors) -> Derived:
-        deviations, usual = self.amounts.judge(numbers, slots, state)
-        values = hash_categories(columns, self.categories)
-        novelties, visits = self.novelty.judge(values, slots, state)
+    def derive(self, values: Values, slots: Integers, state: Tensors) -> Derived:
+        deviations, usual = self.amounts.judge(values.numbers, slots, state)
+        novelties, visits = self.novelty.judge(values.categories, slots, state)
         weights, surprises, notes = rarity_weights(visits), [novelties], [usual]
         if self.affinity:
-            item, entities = self.categories.index(self.affinity.field), hash_entities(columns, self.entity)
-            lifts = self.affinity.judge(entities, values[:, item], visits[:, item] == 0, slots, state)
+            item = self.categories.index(self.affinity.field)
+            items, first = values.categories[:, item], visits[:, item] == 0
+            lifts = self.affinity.judge(values.entities, items, first, slots, state)
             known = ~np.isnan(lifts)
             novelties[known, item] = weighed(novelties[known, item], lifts[known])
             weights[known, item] = 0  # a niche shop is ordinary for its own kind of customer
             notes.append(lifts[:, None])
         hastes: Floats = np.zeros(len(slots), np.float32)
         if self.timing:
-            timely, clock = self.timing.judge(columns, slots, state)
+            timely, clock = self.timing.judge(values.seconds, slots, state)
             surprises.append(timely)
             notes.append(clock)
             hastes = clock[:, HASTE]
@@ -89,10 +88,3 @@ class Transactions(Context):
     @property
     def _noun(self) -> str:
         return " and ".join(self.entity)
-
-
-def hash_categories(columns: pl.DataFrame, fields: list[str]) -> Hashes:
-    hashes = np.empty((columns.height, len(fields)), np.uint64)
-    for position, field in enumerate(fields):
-        hashes[:, position] = hash_text(columns[field].cast(pl.String))
-    return hashes

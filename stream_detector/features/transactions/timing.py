@@ -1,7 +1,6 @@
 """When an event happens: its pace, hour and weekday."""
 
 import numpy as np
-import polars as pl
 
 from stream_detector.arrays import Floats, Integers, Tensors
 from stream_detector.features.context import Finding
@@ -23,9 +22,8 @@ class Timing(Stored):
     def blank(self) -> Tensors:
         return self.pace.blank | self.calendar.blank
 
-    def judge(self, columns: pl.DataFrame, slots: Integers, state: Tensors) -> tuple[Floats, Floats]:
+    def judge(self, seconds: Floats, slots: Integers, state: Tensors) -> tuple[Floats, Floats]:
         """The surprises and the notes, each with the pace's before the calendar's."""
-        seconds = as_seconds(columns[self.field])
         surprises, notes = zip(
             self.pace.judge(seconds, slots, state), self.calendar.judge(seconds, slots, state), strict=True
         )
@@ -35,9 +33,3 @@ class Timing(Stored):
         if column == 0:
             return self.pace.explain(self.field, notes[:_PACE_NOTES])
         return self.calendar.explain(column - 1, self.field, notes[_PACE_NOTES:], entity)
-
-
-def as_seconds(times: pl.Series) -> Floats:
-    """NaN where missing."""
-    seconds: Floats = times.to_numpy() / 1e6
-    return seconds
