@@ -47,7 +47,8 @@ class Week(Stored):
 
     def shares(self, seconds: Floats) -> Floats:
         """From 0 to under 1. A missing time is 0."""
-        return self.since_monday(seconds).clip(min=0) / WEEK
+        shares: Floats = self.since_monday(seconds).clip(min=0) / WEEK
+        return shares
 
 
 @compiled

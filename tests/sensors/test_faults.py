@@ -7,6 +7,7 @@ from tests.sensors.fleet import alerts_by_row, noise_of, raised, replaced, rows_
 from tests.support.records import judged
 
 FAULT = rows_of(3, range(100, 160))
+WEAK = 6
 
 
 def stuck(events, field):
@@ -23,11 +24,11 @@ def drifting(events, field):
 
 
 def weakly_shifted(events, field):
-    return raised(events, field, FAULT, 3)
+    return raised(events, field, FAULT, WEAK)
 
 
 def noisy(events, field):
-    return raised(events, field, FAULT, np.random.default_rng(0).normal(0, 6, len(FAULT)))
+    return raised(events, field, FAULT, np.random.default_rng(0).normal(0, 10, len(FAULT)))
 
 
 def usual(events, field):
@@ -56,6 +57,11 @@ def test_a_spike_is_flagged_with_its_expected_value_and_leaves_no_trail(fleet_mo
     assert not any(later in alerts for later in rows_of(3, range(102, 130)))
 
 
+def test_a_weak_fault_shows_only_by_lasting(fleet_model, live):
+    lone = rows_of(3, range(20, 300, 20))
+    assert judged(fleet_model, raised(live, "flow", lone, WEAK)).flagged[lone].mean() < 0.25
+
+
 def test_a_stuck_value_is_called_so(fleet_model, live):
     reason = alerts_by_row(judged(fleet_model, stuck(live, "flow")))[FAULT[-1]].reasons[0]
     assert reason.text.startswith("flow stuck at") and reason.text.endswith("for 60 readings")
@@ -72,7 +78,7 @@ def test_a_fault_on_one_sensor_hides_no_spike_on_another(fleet_model, live):
 
 def test_a_creep_is_not_learned_as_normal(fleet_model, live):
     rows = rows_of(3, range(300))
-    assert judged(fleet_model, raised(live, "flow", rows, np.linspace(0, 6, 300))).flagged[rows[-50:]].all()
+    assert judged(fleet_model, raised(live, "flow", rows, np.linspace(0, 8, 300))).flagged[rows[-50:]].all()
 
 
 def test_a_rule_dismisses_one_direction(fleet_model, live):

@@ -17,9 +17,8 @@ FEWEST_READINGS = 10
 _RELATED_ROWS = 20_000
 _AMPLE_STRETCHES = 40
 """A history with fewer independent stretches has not shown how far a channel's level can go."""
-_LS = 1
-_K = 4
-_ALIKE = 0
+_SPREAD_DOUBT = 4
+"""A variance from `n` independent stretches is widened by this over `n`."""
 
 
 class _Replayed(NamedTuple):
@@ -87,13 +86,13 @@ def _fit_relations(
             fresh = (latest >= 0) & (rows - theirs[latest] < traits["fresh_for"][at])
             held[:, at] = level[latest] * (fresh & (sample.entities[theirs[latest]] == sample.entities[rows]))
         products = (held.T @ held).astype(np.float64) / max(len(rows), 1)
+        sizes = np.sqrt(products.diagonal()).clip(min=1e-9)
+        likeness = (products / np.outer(sizes, sizes))[:, channel * width : (channel + 1) * width] ** 2
         for at, its_rows, _ in replayed:
             if at // width == channel:
+                traits["originality"][at] = 1 / max(likeness[at].sum(), 1)
                 stretches = len(its_rows) / traits["correlation_times"][at, LEVEL]
-                alike = (
-                    (traits["wander"] > 0) == (traits["wander"][at] > 0) if _ALIKE else np.ones(len(traits))
-                )
-                partners, weights = choose_partners(products * np.outer(alike, alike), at, stretches)
+                partners, weights = choose_partners(products, at, stretches)
                 traits["partners"][at, : len(partners)] = partners
                 traits["weights"][at, : len(partners)] = weights
 
@@ -105,10 +104,8 @@ def _fit_views(trait: Array, views: Floats) -> None:
         trait["freedoms"][view] = freedom(values, len(values) / trait["correlation_times"][view])
     caution = _caution(trait, len(views))
     trait["cautions"][[LEVEL, RELATION, SHIFT, DISCORD]] = caution
-    trait["cautions"] += (
-        _K * trait["correlation_times"] / len(views)
-    )  # a spread from few stretches is a guess
-    trait["level_share"] = 0 if trait["wander"] else caution**-_LS
+    trait["cautions"] += _SPREAD_DOUBT * trait["correlation_times"] / len(views)
+    trait["level_share"] = 0 if trait["wander"] else 1 / caution
 
 
 def _caution(trait: Array, readings: int) -> float:

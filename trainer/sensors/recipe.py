@@ -94,7 +94,16 @@ def _channels(sample: Values, width: int) -> Hashes:
 
 def _plain_traits(count: int) -> Array:
     traits = np.zeros(count, TRAITS)
-    for name in ("scale", "gain", "level_share", "fresh_for", "spreads", "freedoms", "cautions"):
+    for name in (
+        "scale",
+        "gain",
+        "level_share",
+        "originality",
+        "fresh_for",
+        "spreads",
+        "freedoms",
+        "cautions",
+    ):
         traits[name] = 1
     traits["correlation_times"][:, :FIRST] = 1
     return traits

@@ -9,9 +9,10 @@ from stream_detector.arrays import Floats
 _GAINS = (0.2, 0.35, 0.5, 0.7, 1.0)
 _LEAST_SPREAD = 1e-4
 _CONSTANT_SPREAD = 0.01
-_LEAST_FREEDOM, _MOST_FREEDOM = 0.2, 10.0
+_LEAST_FREEDOM, _MOST_FREEDOM = 0.2, 50.0
 _TAIL_SHARE, _FEWEST_IN_TAIL = 0.01, 10
-_H = 2.0
+_GAUSSIAN_HEAVINESS = 0.1
+_ROWS_FOR_A_FREEDOM = 30
 _LONGEST = 50_000
 
 
@@ -29,7 +30,8 @@ def freedom(view: Floats, independent: float) -> float:
     count = min(max(int(_TAIL_SHARE * len(view)), _FEWEST_IN_TAIL), len(view) - 1)
     tail = np.partition(abs(view), -count - 1)[-count - 1 :]
     heaviness = np.log(tail[1:] / tail[0]).mean() if tail[0] > 1e-3 * spread(view) else 1.0
-    return float(max(min(1 / (_H * heaviness + 1 / _MOST_FREEDOM), independent), _LEAST_FREEDOM))
+    doubt = 1 / _MOST_FREEDOM + _ROWS_FOR_A_FREEDOM / independent
+    return float(max(1 / (max(heaviness - _GAUSSIAN_HEAVINESS, 0) + doubt), _LEAST_FREEDOM))
 
 
 def correlation_time(view: Floats) -> float:

@@ -77,11 +77,9 @@ class Sensors(Context):
             state["profiles"][slots[outdated]] = self.profiles.stamp
 
         readings, firsts = np.empty(values.numbers.shape, READING), channels * len(self.numbers)
-        arrivals, phases = (
-            state["arrivals"].view(ARRIVAL),
-            self.week.shares(values.seconds) * len(self.seasons),
-        )
+        arrivals = state["arrivals"].view(ARRIVAL)
         receive(slots, firsts, values.seconds, values.numbers, self._traits, arrivals, readings)
+        phases = self.week.shares(values.seconds) * len(self.seasons)
         track(slots, firsts, phases, self.seasons, self._traits, devices, state["events"], readings)
         return readings
 

@@ -16,15 +16,16 @@ from stream_detector.features.sensors.memory import (
     SHIFT,
     STEP,
     STUCK,
+    TREND,
     UNIT,
     VERDICT,
     VIEWS,
     Record,
 )
 
-_ORDINARY = 2.5
+_ORDINARY = 2.0
 """This much surprise is expected of one of so many views, so it is not counted."""
-_NEAR = 2.0
+_NEAR = 1.75
 """In spreads. No nearer view has more than that surprise, which saves most logarithms."""
 _SURELY_STUCK = 6.0
 
@@ -38,7 +39,7 @@ def judge(firsts: Integers, traits: Array, readings: Array, surprises: Floats, n
                 notes[row, column, MEASURE], notes[row, column, VERDICT] = np.nan, NOTHING
                 continue
             trait = traits[first + column]
-            doubt = np.float32(1) / max(reading.settled, np.float32(0.01))
+            doubt = 1 / max(reading.settled, 0.01)
             own, shared, verdict = _weigh(trait, reading, doubt)
             surprises[row, column] += own
             surprises[row, reading.culprit] += shared
@@ -69,7 +70,7 @@ def _weigh(trait: Record, reading: Record, doubt: float) -> tuple[float, float, 
             if view in (RELATION, DISCORD):
                 shared += surprise
             else:
-                own += surprise
+                own += surprise * (trait.originality if view in (LEVEL, SHIFT) else 1)
             if surprise > most:
                 most, verdict = surprise, view
     if reading.stuck > min(most, _SURELY_STUCK):  # it is then the cause of whatever else is odd
@@ -79,9 +80,12 @@ def _weigh(trait: Record, reading: Record, doubt: float) -> tuple[float, float, 
 
 @compiled
 def _measure(trait: Record, reading: Record, doubt: float) -> float:
-    """For the autoencoder: the level as far as history showed its range, and otherwise the step."""
-    level = reading.views[LEVEL] / np.sqrt(np.float32(1) + doubt * trait.correlation_times[LEVEL])
-    return float(trait.level_share * level + (1 - trait.level_share) * reading.views[STEP])
+    """For the autoencoder: the level as far as history showed its range, and otherwise the step.
+
+    Both are averaged, since noise would hide a weak fault, and a spike is left to the surprises.
+    """
+    level = reading.views[SHIFT] / np.sqrt(1 + doubt * trait.correlation_times[LEVEL])
+    return float(trait.level_share * level + (1 - trait.level_share) * reading.views[TREND])
 
 
 @compiled

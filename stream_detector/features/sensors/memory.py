@@ -42,7 +42,8 @@ TRAITS = np.dtype(
         ("wander", "f4"),  # how fast the offset follows the readings; 0 for a channel that keeps its level
         ("gain", "f4"),  # how fast the forecast follows them
         ("usual_step", "f4"),
-        ("level_share", "f4"),  # of the measure; the rest is the step
+        ("level_share", "f4"),  # of the measure; the rest is the trend
+        ("originality", "f4"),  # under 1 if the event's other numbers repeat this one's level
         ("fresh_for", "f4"),  # how many of the device's events a reading stays current for
         ("partners", "i4", PARTNERS),
         ("weights", "f4", PARTNERS),

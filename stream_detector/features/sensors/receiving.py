@@ -21,7 +21,7 @@ def receive(
     arrivals: Array,
     readings: Array,
 ) -> None:
-    """An event's numbers belong to its device's series from `firsts[row]` on, or to none if that is negative."""
+    """An event's numbers belong to its device's series from `firsts[row]` on, unless that is negative."""
     for row, first in enumerate(firsts):
         for column in range(numbers.shape[1]):
             reading = readings[row, column]

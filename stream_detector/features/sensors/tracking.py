@@ -166,7 +166,7 @@ def _average(trait: Record, series: Record, reading: Record) -> None:
 
 @compiled
 def _added(average: float, value: float, spread: float, gain: float, gaps: float) -> float:
-    """A weak fault adds up, a spike leaves little trail, and the sum goes once readings are likelier without."""
+    """A weak fault adds up, a spike leaves little trail, and recovery clears the sum."""
     if not gaps:
         return average
     if gaps > 1:
