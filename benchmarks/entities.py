@@ -12,7 +12,7 @@ import polars as pl
 
 import trainer
 from stream_detector import Detector
-from stream_detector.events.in_memory import one_batch
+from stream_detector.events.in_memory import InMemoryReader
 from stream_detector.model.model import Model
 from stream_detector.simulation.events import simulate
 
@@ -59,7 +59,7 @@ def speed() -> None:
     seconds = dict.fromkeys(detectors, 0.0)
     for number, table in enumerate(_purchases(_WARM_UP + _TIMED, _CUSTOMERS, seed=1)):
         for kind, detector in detectors.items():
-            events, start = one_batch(table, detector.schema, 0), time.process_time()
+            events, start = InMemoryReader(detector.schema).read(table), time.process_time()
             detector.detect(events)
             seconds[kind] += (time.process_time() - start) * (number * _BATCH >= _WARM_UP)
     print("| Kind | CPU microseconds an event |\n|---|---:|")

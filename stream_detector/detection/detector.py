@@ -18,7 +18,7 @@ from stream_detector.detection.severity import Grading
 from stream_detector.detection.stream import Stream
 from stream_detector.detection.verdicts import Flag, Verdicts
 from stream_detector.events.batch import Events
-from stream_detector.events.in_memory import InMemory, one_batch
+from stream_detector.events.in_memory import InMemory, InMemoryReader
 from stream_detector.events.schema import Schema
 from stream_detector.features.hashing import name_entities
 from stream_detector.features.observer import Observed
@@ -46,7 +46,7 @@ class Detector:
 
     def score(self, events: InMemory) -> Verdicts:
         """Judge the next events of one stream, given as dicts or a polars table."""
-        batch = one_batch(events, self.schema, self._next_offset)
+        batch = self._reader.read(events, self._next_offset)
         self._next_offset += len(batch)
         return self.detect(batch)
 
@@ -98,6 +98,7 @@ class Detector:
         check_rules(self._settings.rules, model)
         self._redact = redactor(self._settings, model)
         self.model, self.alert_rate = model, self._settings.alert_rate or model.alert_rate
+        self._reader = InMemoryReader(model.schema)
         self._grading = Grading(model.calibration, self.alert_rate)
         self._drift = Drift(model, self.alert_rate)
         for partition, state in self._partitions.items():

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from stream_detector.events.batch import Events
+from stream_detector.events.decoder import Decoder
 from stream_detector.events.schema import DTYPES, Schema
-from stream_detector.events.source import open_source
+from stream_detector.events.source import as_records, open_source
 
 InMemory: TypeAlias = pl.DataFrame | Sequence[Mapping[str, Any]]
 
@@ -19,8 +20,19 @@ def no_events(schema: Schema) -> Events:
     return Events(columns, {}, np.empty(0, np.int64), np.empty(0, np.int64), lambda rows: [])
 
 
-def one_batch(events: InMemory, schema: Schema, first_offset: int) -> Events:
-    batches = list(open_source(events).events(schema)) if len(events) else [no_events(schema)]
+class InMemoryReader:
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._decoder = schema, Decoder(schema)
+
+    def read(self, events: InMemory, first_offset: int = 0) -> Events:
+        if isinstance(events, Sequence) and not isinstance(events, str):
+            batches = list(map(self._decoder.decode, as_records(events)))
+        else:
+            batches = list(open_source(events).events(self._schema)) if len(events) else []
+        return _joined(batches or [no_events(self._schema)], first_offset)
+
+
+def _joined(batches: list[Events], first_offset: int) -> Events:
     starts = np.cumsum([0, *map(len, batches)])
     offsets = np.arange(starts[-1]) + first_offset
     if len(batches) == 1:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -59,7 +60,7 @@ def open_source(what: Readable, reading: ReadingSettings | None = None) -> Sourc
     items: Sequence[Any] = what
     if items and not isinstance(items[0], Mapping):
         return chain([open_source(item, reading) for item in items])
-    return RecordSource(lambda: _as_records(items))
+    return RecordSource(lambda: as_records(items))
 
 
 def chain(sources: Sequence[Source]) -> Source:
@@ -146,11 +147,20 @@ def _rows_of(frame: pl.DataFrame) -> Callable[[Sequence[int]], list[dict[str, An
     return lambda rows: strict(frame[np.array(rows, np.int64)].to_dicts())
 
 
-def _as_records(events: Sequence[Mapping[str, Any]]) -> Iterator[Records]:
-    """Dicts take the same road as a topic's JSON. Unlike msgspec, the json module keeps NaN."""
+def as_records(events: Sequence[Mapping[str, Any]]) -> Iterator[Records]:
+    """Dicts take the same road as a topic's JSON."""
     for start in range(0, len(events), _DICTS_A_BATCH):
-        plain = msgspec.to_builtins(events[start : start + _DICTS_A_BATCH], enc_hook=_builtin)
-        yield Records.of(Packed.of([json.dumps(event).encode() for event in plain]), start)
+        yield Records.of(
+            Packed.of([_as_json(event) for event in events[start : start + _DICTS_A_BATCH]]), start
+        )
+
+
+def _as_json(event: Mapping[str, Any]) -> bytes:
+    """msgspec is several times faster, but writes null for NaN and Infinity, and refuses broken text."""
+    with suppress(UnicodeError):
+        if b"null" not in (text := msgspec.json.encode(event, enc_hook=_builtin)):
+            return text
+    return json.dumps(msgspec.to_builtins(event, enc_hook=_builtin)).encode()
 
 
 def _builtin(value: Any) -> Any:

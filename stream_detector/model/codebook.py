@@ -22,11 +22,11 @@ class Codebook:
         distances = extended @ self._products  # less each input's own squared length
         nearest = distances.argmin(axis=1)
         _settle_ties(inputs, self._prototypes, self._lengths, distances, nearest)
-        return self._prototypes.take(nearest, axis=0)
+        return self._at(nearest)
 
     def most_alike(self, inputs: Floats) -> Floats:
         """Each column's difference is capped, so that one extreme value cannot outvote the others."""
-        return self._prototypes.take(_capped_distances(inputs, self._columns).argmin(axis=1), axis=0)
+        return self._at(_capped_distances(inputs, self._columns).argmin(axis=1))
 
     def expected(self, inputs: Floats, doubted: Flags) -> Floats:
         """What events that are alike in their trusted columns have in the others.
@@ -40,6 +40,10 @@ class Codebook:
         if (hopeless := doubted.all(axis=1)).any():
             alike[hopeless] = np.median(self._prototypes, axis=0)
         return alike
+
+    def _at(self, rows: Integers) -> Floats:
+        prototypes: Floats = self._prototypes.take(rows, axis=0)  # several times faster than indexing
+        return prototypes
 
 
 @compiled

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 from stream_detector import DetectionSettings, Detector, UserError, load
 from stream_detector.detection.checkpoint import UnusableCheckpoint, model_of
-from stream_detector.events.in_memory import one_batch
+from stream_detector.events.in_memory import InMemoryReader
 from stream_detector.simulation.events import simulate
 from tests.support import records
 from tests.support.payments import ROLES, train_on_payments
@@ -54,7 +54,7 @@ def test_a_checkpoint_at_any_point_changes_nothing(payments_model, payments, cut
         detector = Detector(model, capped)
         if state:
             detector.restore(0, state)
-        verdicts = detector.detect(one_batch(events[start:stop], model.schema, start))
+        verdicts = detector.detect(InMemoryReader(model.schema).read(events[start:stop], start))
         scores, thresholds = [*scores, *verdicts.scores], [*thresholds, *verdicts.thresholds]
         alerts, state = alerts + outcome(verdicts), detector.checkpoint(0)
     np.testing.assert_allclose([scores, thresholds], [whole.scores, whole.thresholds], ROUNDING)
@@ -63,7 +63,7 @@ def test_a_checkpoint_at_any_point_changes_nothing(payments_model, payments, cut
 
 def test_partitions_in_one_batch_do_not_touch_each_other(payments_model, payments):
     model = load(payments_model)
-    twice = one_batch(pl.concat([payments, payments]), model.schema, 0)
+    twice = InMemoryReader(model.schema).read(pl.concat([payments, payments]))
     verdicts = Detector(model).detect(replace(twice, partitions=np.repeat([3, 5], payments.height)))
     alone = Detector(model).score(payments)
     np.testing.assert_allclose(verdicts.scores, np.tile(alone.scores, 2), ROUNDING)

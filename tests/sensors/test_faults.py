@@ -20,7 +20,7 @@ def disagreeing(events, field):
 
 
 def drifting(events, field):
-    return raised(events, field, FAULT, np.linspace(0, 10, len(FAULT)))
+    return raised(events, field, FAULT, np.linspace(0, 14, len(FAULT)))
 
 
 def weakly_shifted(events, field):

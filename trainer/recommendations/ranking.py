@@ -10,7 +10,7 @@ import polars as pl
 from stream_detector.arrays import Integers
 from stream_detector.detection.privacy import redactor
 from stream_detector.errors import UserError
-from stream_detector.events.in_memory import one_batch
+from stream_detector.events.in_memory import InMemoryReader
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.features.hashing import name_entities
 from stream_detector.features.transactions.affinity import Affinity
@@ -59,9 +59,8 @@ def _find(names: list[str], known: pl.Series, model: Model, settings: RedactionS
     """A name is either as `recommend` shows it, or as an event has it: before tidying and redaction."""
     fields = model.roles.entity
     parts = [dict(zip(fields, name.split("/", len(fields) - 1), strict=False)) for name in names]
-    events = one_batch(
-        parts, Schema(fields=dict.fromkeys(fields, FieldType.CATEGORY), optional=tuple(fields)), 0
-    )
+    schema = Schema(fields=dict.fromkeys(fields, FieldType.CATEGORY), optional=tuple(fields))
+    events = InMemoryReader(schema).read(parts)
     if settings.redact_key:
         events = redactor(settings, model)(events)
     rows = dict(zip(known, range(len(known)), strict=True))
