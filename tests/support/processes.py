@@ -35,12 +35,12 @@ def flags(options):
 
 
 class Process:
-    def __init__(self, arguments, variables, stem, stdin):
+    def __init__(self, arguments, variables, stem, stdin, cwd):
         self._output, self._errors = stem.with_suffix(".out"), stem.with_suffix(".err")
         with self._output.open("wb") as output, self._errors.open("wb") as errors:
             environment = os.environ | {"PYTHONPATH": str(ROOT)} | variables
             self.popen = subprocess.Popen(
-                [*COMMAND, *arguments], stdin=stdin, stdout=output, stderr=errors, env=environment
+                [*COMMAND, *arguments], stdin=stdin, stdout=output, stderr=errors, env=environment, cwd=cwd
             )
 
     @property
@@ -140,7 +140,9 @@ class Processes:
             f"{each.popen.args[len(COMMAND) :]}\n{each.stderr[-6000:]}" for each in self._started
         )
 
-    def start(self, *arguments, variables=None, stdin=subprocess.PIPE, **options):
+    def start(self, *arguments, variables=None, stdin=subprocess.PIPE, cwd=None, **options):
         stem = self._folder / f"process-{len(self._started)}"
-        self._started.append(Process([*map(str, arguments), *flags(options)], variables or {}, stem, stdin))
+        self._started.append(
+            Process([*map(str, arguments), *flags(options)], variables or {}, stem, stdin, cwd)
+        )
         return self._started[-1]
