@@ -95,6 +95,8 @@ class Kafka:
     def read(self, topic, offset=None):
         """What stock `poll()` gives up to the present end, by partition and offset."""
         ends, records = self.ends(topic), []
+        if not ends:
+            return records
         options = {
             "isolation_level": "read_committed",
             "auto_offset_reset": "earliest",
@@ -103,7 +105,7 @@ class Kafka:
         with KafkaConsumer(
             **self.options, **options, retry_backoff_ms=10, max_poll_records=10_000
         ) as consumer:
-            keys = self._partitions(topic)
+            keys = [TopicPartition(topic, partition) for partition in ends]
             consumer.assign(keys)
             for key in keys if offset else ():
                 consumer.seek(key, offset)
