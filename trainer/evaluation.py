@@ -82,7 +82,10 @@ def backtest(scored: pl.DataFrame, model: Model, alert_rate: float, rejected: in
     """`scored` has each event's `score`, `label`, `partition` and `time`, in order."""
     scores, labels, partitions = (scored[name].to_numpy() for name in ("score", "label", "partition"))
     if labels.all() or not labels.any():
-        raise UserError("a backtest needs both anomalous and normal readable events; check --label")
+        raise UserError(
+            f"--label is true for {'every' if labels.any() else 'no'} readable event, and a backtest"
+            " needs both kinds; write it as true and false, yes and no, or 1 and 0"
+        )
     per_day = events_per_day(scored["time"], scored.height)
 
     def outcome(rate: float) -> Outcome:

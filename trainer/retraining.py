@@ -9,16 +9,22 @@ import polars as pl
 
 from stream_detector.arrays import Flags, Integers
 from stream_detector.detection.detector import Detector
+from stream_detector.detection.privacy import redactor
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
 from stream_detector.events.values import categories
 from stream_detector.features.hashing import hash_entities
+from stream_detector.model import folder
+from stream_detector.model.model import Model
+from stream_detector.settings.detection import RedactionSettings
 from stream_detector.settings.training import Roles
 from trainer.history import Exclusion
+from trainer.inference import Inference
 
 LASTING = 10
 """The alerts that make an incident a lasting one."""
+_NAMED_FIELDS = 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,34 @@ class Verdict:
     """The places of the flagged rows."""
     lasting: pl.DataFrame
     """Each lasting incident's `entity`, and its `first` and `last` place."""
+
+
+def predecessor(
+    place: Path, inference: Inference, roles: Roles, settings: RedactionSettings
+) -> tuple[Model | None, str | None]:
+    """The folder's current model, made to judge this history, or else the reason that it cannot."""
+    if not folder.versions(place):
+        return None, None
+    try:
+        current = folder.load(place)
+        redactor(settings, current)
+    except UserError as error:
+        return None, str(error).partition("; ")[0]
+    if current.roles.entity != roles.entity:
+        return None, "it has another --entity"
+    known = {*inference.schema.fields, *inference.skipped, *current.schema.optional}
+    absent = [field for field in current.schema.fields if field not in known]
+    if absent and not set(absent) < set(current.observer.numbers):
+        return None, f"it needs the fields {', '.join(absent[:_NAMED_FIELDS])}"
+    return _without(current, absent), None
+
+
+def _without(model: Model, numbers: list[str]) -> Model:
+    """The model estimates missing numbers from the others, and is told that these are always missing."""
+    schema = model.schema.model_copy(update={"optional": (*model.schema.optional, *numbers)})
+    shares = np.where(np.isin(model.observer.watched, numbers), 1, model.encoder.missing_shares)
+    encoder = model.encoder.model_copy(update={"missing_shares": shares})
+    return model.model_copy(update={"event_schema": schema, "encoder": encoder})
 
 
 def judge(detector: Detector, batches: Iterable[Events]) -> Verdict:

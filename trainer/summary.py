@@ -28,6 +28,8 @@ class Comparison:
     flagged_before: int
     flagged_now: int
     flagged_by_both: int
+    roles_changed: list[str]
+    """Such as `kind` or `time`."""
     fields_added: list[str]
     fields_removed: list[str]
 
@@ -38,6 +40,8 @@ class Summary:
     left_out: dict[str, int]
     strangest: list[StrangeRow]
     comparison: Comparison | None
+    uncompared: str | None
+    """Why the model that was replaced could not judge this history."""
 
     @property
     def threshold(self) -> float:

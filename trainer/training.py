@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from stream_detector.arrays import Flags
 from stream_detector.detection.detector import Detector
 from stream_detector.detection.privacy import redactor
-from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
 from stream_detector.events.redaction import is_redacted
 from stream_detector.events.source import Readable, Source, open_source
@@ -24,7 +23,7 @@ from trainer.fitting import fit
 from trainer.history import Exclusion, History, sample_runs
 from trainer.inference import Inference, infer
 from trainer.network import Progress
-from trainer.retraining import Verdict, in_lasting_incidents, judge, judged_anomalous
+from trainer.retraining import Verdict, in_lasting_incidents, judge, judged_anomalous, predecessor
 from trainer.summary import Comparison, Summary, strangest_rows
 
 
@@ -41,7 +40,7 @@ def train(
 
     progress("Reading", 0)
     roles, inference = _infer(source, options)
-    current = _comparable(place, inference, roles, options)
+    current, uncompared = predecessor(place, inference, roles, options)
     before = _judge(current, source, options) if current else None
 
     def read() -> Iterator[Events]:
@@ -54,7 +53,11 @@ def train(
         strangest = strangest_rows(result.model, result.sampled, result.places)
     comparison = _compare(current, before, result.model, source, options) if current and before else None
     return Summary(
-        folder.publish(place, result.model, result.attachments), normal.left_out, strangest, comparison
+        folder.publish(place, result.model, result.attachments),
+        normal.left_out,
+        strangest,
+        comparison,
+        uncompared,
     )
 
 
@@ -67,17 +70,6 @@ def _infer(source: Source, options: TrainingOptions) -> tuple[Roles, Inference]:
             sample, roles.model_copy(update={"categorical": roles.categorical + hidden}), options
         )
     return roles, inference
-
-
-def _comparable(place: Path, inference: Inference, roles: Roles, options: TrainingOptions) -> Model | None:
-    """The current model, unless this history is of something else or that model cannot be used."""
-    try:
-        current = folder.load(place)
-        redactor(options, current)
-    except UserError:
-        return None
-    known = {*inference.schema.fields, *inference.skipped, *current.schema.optional}
-    return current if current.roles.entity == roles.entity and set(current.schema.fields) <= known else None
 
 
 def _judge(model: Model, source: Source, options: TrainingOptions) -> Verdict:
@@ -119,6 +111,9 @@ def _compare(
         flagged_before=len(before.flagged),
         flagged_now=len(after.flagged),
         flagged_by_both=len(np.intersect1d(before.flagged, after.flagged)),
+        roles_changed=[
+            name for name in Roles.model_fields if getattr(current.roles, name) != getattr(new.roles, name)
+        ],
         fields_added=[field for field in new.schema.fields if field not in current.schema.fields],
         fields_removed=[field for field in current.schema.fields if field not in new.schema.fields],
     )

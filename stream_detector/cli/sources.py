@@ -17,6 +17,8 @@ def open_events(names: list[str], settings: Settings) -> Source:
     """Files, and `kafka:TOPIC` between --since and --until."""
     if (settings.since or settings.until) and not any(name.startswith(TOPIC_PREFIX) for name in names):
         raise UserError("--since and --until apply only to kafka:TOPIC; leave them out for a file")
+    if (output := settings.output) and any(Path(name).resolve() == output.resolve() for name in names):
+        raise UserError(f"--output would replace {output}, which holds the events; name another file")
     return chain(
         [
             _open_topic(name.removeprefix(TOPIC_PREFIX), settings)

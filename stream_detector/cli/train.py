@@ -1,7 +1,7 @@
 """`stream-detector train`."""
 
 from stream_detector.cli.printing import plain, print_table, progress_bar
-from stream_detector.cli.settings import Settings, required
+from stream_detector.cli.settings import Settings, flag, required
 from stream_detector.cli.sources import open_events
 from stream_detector.model.model import Model
 from stream_detector.settings.options import TrainingOptions
@@ -19,6 +19,9 @@ def main(settings: Settings, history: list[str]) -> None:
     _print_fit(summary)
     if summary.comparison:
         _print_comparison(summary.comparison)
+    if summary.uncompared:
+        print(f"\nThe old model could not judge this history: {plain(summary.uncompared)}.")
+        print("So no lasting incident was left out. `versions --roll-back` restores it.")
     print(f"\nPublished model {summary.model.id} in {folder}.")
 
 
@@ -62,6 +65,8 @@ def _print_comparison(change: Comparison) -> None:
         f"\nOf the same {change.events:,} events, the old model {change.previous} flags"
         f" {change.flagged_before:,}, the new one {change.flagged_now:,}, both {change.flagged_by_both:,}."
     )
+    if change.roles_changed:
+        print(f"Given otherwise than for the old model: {', '.join(map(flag, change.roles_changed))}.")
     for verb, fields in (("added", change.fields_added), ("removed", change.fields_removed)):
         if fields:
             print(f"Fields {verb}: {plain(', '.join(fields))}.")

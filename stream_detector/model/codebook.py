@@ -36,7 +36,12 @@ class Codebook:
         trusted = (~doubted).astype(np.float32)
         distances = trusted @ np.square(self._columns) - 2 * (inputs * trusted) @ self._columns
         count = min(_NEIGHBOURS, len(self._prototypes))
-        alike: Floats = self._prototypes[distances.argpartition(count - 1, axis=1)[:, :count]].mean(axis=1)
+        nearest = distances.argpartition(count - 1, axis=1)[:, :count]
+        distances = np.take_along_axis(distances, nearest, axis=1)
+        weights = np.exp(distances.min(axis=1, keepdims=True) - distances)  # another mode counts for nothing
+        alike: Floats = np.einsum(
+            "ij,ijk->ik", weights / weights.sum(axis=1, keepdims=True), self._at(nearest)
+        )
         if (hopeless := doubted.all(axis=1)).any():
             alike[hopeless] = np.median(self._prototypes, axis=0)
         return alike

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -61,6 +63,25 @@ def test_versions_lists_and_rolls_back(command):
     assert current(f"--use {newest}") == [False, True]
 
 
+def test_retraining_leaves_out_a_fault_though_a_field_has_gone(command):
+    shutil.copytree("model", "own")
+    fault = 150 * pl.int_range(pl.len()).is_between(1000, 1499)
+    pl.read_csv("history.csv").drop("d").with_columns(pl.col("c") + fault).write_csv("recent.csv")
+    output = command("train recent.csv --model own")[1]
+    assert re.search(r"Left out 5\d\d in lasting incidents", output) and "Fields removed: d." in output
+
+
+def test_retraining_says_when_it_is_of_something_else(command):
+    shutil.copytree("model", "own")
+    assert (
+        "otherwise than for the old model: --kind"
+        in command("train history.csv --model own --kind sensors")[1]
+    )
+    pl.read_csv("history.csv").select(x="a", y="b").write_csv("other.csv")
+    output = command("train other.csv --model own")[1]
+    assert "could not judge this history: it needs the fields a, b" in output
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -74,6 +95,8 @@ def test_versions_lists_and_rolls_back(command):
         ("train history.csv --model new --sed 1", "--sed"),
         ("score events.csv --model absent --output out.csv", "no model in"),
         ("score narrow.csv --model model --output out.csv", "has no column 'c', 'd', 'e'"),
+        ("score narrow.csv --model model --output ./narrow.csv", "holds the events"),
+        ("encode narrow.csv --model model --output narrow.csv", "holds the events"),
         ("score events.csv --model model --output out.xlsx", "no known extension"),
         ("score events.csv --model model --output absent/out.csv", "cannot be written"),
         ("score events.csv --model model --output out.csv --config absent.toml", "absent.toml"),

@@ -54,6 +54,8 @@ def test_a_spike_is_flagged_with_its_expected_value_and_leaves_no_trail(fleet_mo
     assert reason.field == "pressure" and reason.text.startswith("pressure ")
     if abs(noises) < 100:
         assert reason.expected == pytest.approx(live["pressure"][row], abs=5 * noise_of("pressure"))
+    else:
+        assert reason.expected is None and reason.text.endswith("far beyond its range")
     assert not any(later in alerts for later in rows_of(3, range(102, 130)))
 
 

@@ -92,3 +92,17 @@ def test_rows_with_no_device_or_time_are_one_series():
     model = model_of(rows(5000, seed=0), kind="sensors")
     flagged = judged(model, rows(400, seed=1) + pl.Series(2.0 * (np.arange(400) // 100 == 1))).flagged
     assert flagged[130:200].mean() > 0.9 and flagged[:100].sum() + flagged[240:].sum() <= 2
+
+
+@pytest.mark.parametrize("kind", ["records", "sensors"])
+def test_a_machine_that_switches_on_and_off_is_watched_in_each_mode(kind):
+    def machine(rows, seed):
+        on = np.arange(rows) // 300 % 2 == 0
+        power = np.where(on, 80, 3) + np.random.default_rng(seed).normal(size=rows)
+        return pl.DataFrame({"on": on, "power": power})
+
+    model, events = model_of(machine(10_000, seed=0), kind=kind), machine(6000, seed=1)
+    assert judged(model, events).flagged.mean() < 0.003
+    rows = np.arange(400, 460)
+    alerts = alerts_by_row(judged(model, replaced(events, "power", rows, events["power"][rows] + 25)))
+    assert all(alerts[row].reasons[0].expected == pytest.approx(3, abs=8) for row in rows)

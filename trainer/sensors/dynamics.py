@@ -11,7 +11,7 @@ from stream_detector.features.sensors.memory import DISCORD, FIRST, LEVEL, RELAT
 from stream_detector.features.values import Values
 from trainer.sensors.groups import Groups
 from trainer.sensors.relations import choose_partners
-from trainer.sensors.spreads import correlation_time, forecast_gain, freedom, spread
+from trainer.sensors.spreads import correlation_time, forecast_gain, freedom, spread, switch_size
 
 FEWEST_READINGS = 10
 _RELATED_ROWS = 20_000
@@ -34,8 +34,9 @@ def fit_dynamics(
 ) -> None:
     """Fills in `traits`, which `context` is made from. Each replay rests on what the one before it taught."""
     replayed = _replay(context(), sample, channel_rows)
-    for at, _, views in replayed:
+    for at, rows, views in replayed:
         _fit_level(traits[at], views[:, LEVEL])
+        traits[at]["switch"] = switch_size(views[:, LEVEL], sample.entities[rows])
     _fit_relations(traits, replayed, sample, channel_rows)
 
     for at, _, views in _replay(context(), sample, channel_rows):
@@ -105,7 +106,7 @@ def _fit_views(trait: Array, views: Floats) -> None:
     caution = _caution(trait, len(views))
     trait["cautions"][[LEVEL, RELATION, SHIFT, DISCORD]] = caution
     trait["cautions"] += _SPREAD_DOUBT * trait["correlation_times"] / len(views)
-    trait["level_share"] = 0 if trait["wander"] else 1 / caution
+    trait["level_share"] = 0 if trait["wander"] else 1 if np.isfinite(trait["switch"]) else 1 / caution
 
 
 def _caution(trait: Array, readings: int) -> float:

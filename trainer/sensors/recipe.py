@@ -105,7 +105,7 @@ def _plain_traits(count: int) -> Array:
         "cautions",
     ):
         traits[name] = 1
-    traits["correlation_times"][:, :FIRST] = 1
+    traits["correlation_times"][:, :FIRST], traits["switch"] = 1, np.inf
     return traits
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.signal import lfilter
 
-from stream_detector.arrays import Floats
+from stream_detector.arrays import Floats, Hashes
 
 _GAINS = (0.2, 0.35, 0.5, 0.7, 1.0)
 _LEAST_SPREAD = 1e-4
@@ -13,6 +13,7 @@ _LEAST_FREEDOM, _MOST_FREEDOM = 0.2, 50.0
 _TAIL_SHARE, _FEWEST_IN_TAIL = 0.01, 10
 _GAUSSIAN_HEAVINESS = 0.1
 _ROWS_FOR_A_FREEDOM = 30
+_JUMP, _FEWEST_SWITCHES, _MODE_READINGS = 8, 4, 10
 _LONGEST = 50_000
 
 
@@ -47,3 +48,13 @@ def correlation_time(view: Floats) -> float:
 def forecast_gain(levels: Floats) -> float:
     """That of the moving average which best forecasts the next level."""
     return min(_GAINS, key=lambda gain: abs(lfilter([1, -1], [1, gain - 1], levels[-_LONGEST:])).mean())
+
+
+def switch_size(levels: Floats, devices: Hashes) -> float:
+    """The least step that is a change of mode. Infinite unless most jumps last, as a spike does not."""
+    steps = np.diff(levels) * (devices[1:] == devices[:-1])
+    least = max(_JUMP * float(np.median(abs(steps))), _LEAST_SPREAD)
+    jumps = np.flatnonzero(abs(steps[:-_MODE_READINGS]) > least)
+    later = levels[jumps[:, None] + 2 + np.arange(_MODE_READINGS)] - levels[jumps + 1, None]
+    lasting = (abs(later).max(axis=1) < abs(steps[jumps]) / 2).sum()
+    return least if lasting >= max(_FEWEST_SWITCHES, len(jumps) / 2) else np.inf

@@ -83,14 +83,14 @@ class Sensors(Context):
         track(slots, firsts, phases, self.seasons, self._traits, devices, state["events"], readings)
         return readings
 
-    def explain_measure(self, column: int, event: Event, notes: Floats, expected: float) -> Finding:
+    def explain_measure(self, column: int, event: Event, notes: Floats, expected: float | None) -> Finding:
         field, channel = self.numbers[column], event[self.roles.channel] if self.roles.channel else None
         name = field if channel is None else channel if len(self.numbers) == 1 else f"{channel} {field}"
         return describe(name, event[field], notes.reshape(-1, NOTES)[column], expected)
 
     def explain_surprise(self, column: int, event: Event, notes: Floats) -> Finding:
         if column < len(self.numbers):
-            return self.explain_measure(column, event, notes, 0.0)
+            return self.explain_measure(column, event, notes, None)
         field = self.surprise_fields[column]
         return Finding(event[field], None, f"{field} {event[field]} is unseen in history, and is not judged")
 

@@ -41,6 +41,7 @@ TRAITS = np.dtype(
         ("scale_patience", "f4"),  # the readings that this guess is worth; 0 if all devices share it
         ("wander", "f4"),  # how fast the offset follows the readings; 0 for a channel that keeps its level
         ("gain", "f4"),  # how fast the forecast follows them
+        ("switch", "f4"),  # a step this large is a change of mode; infinite if history had none
         ("usual_step", "f4"),
         ("level_share", "f4"),  # of the measure; the rest is the trend
         ("originality", "f4"),  # under 1 if the event's other numbers repeat this one's level

@@ -88,7 +88,10 @@ def _place(trait: Record, series: Record, reading: Record, season: float) -> Non
         series.readings /= 1 + series.readings * lost
     if series.readings < 0.01:
         series.offset, series.readings, series.event = reading.value - season * series.scale, 0, 0
-    series.level = _within((reading.value - series.offset) / series.scale - season, _LARGEST)
+    level = _within((reading.value - series.offset) / series.scale - season, _LARGEST)
+    if abs(level - series.level) > trait.switch:
+        series.shift = level  # or a machine that switches on would seem to pass through every level between
+    series.level = level
     reading.views[LEVEL], reading.settled = series.level, series.readings
     reading.unit *= series.scale
 
