@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 
 from tests.support.payments import encoded
+from tests.support.processes import PATIENCE_SECONDS
 
 
 @contextmanager
@@ -22,13 +23,13 @@ def traffic(pipeline, events, rate, key="card"):
                     row = index % len(events)
                     producer.send(pipeline.topic, values[row], events[row][key].encode())
 
-    thread = threading.Thread(target=send)
+    thread = threading.Thread(target=send, daemon=True)
     thread.start()
     try:
         yield
     finally:
         stop.set()
-        thread.join()
+        thread.join(PATIENCE_SECONDS)  # with no broker, the producer would wait for ever
 
 
 def kill_repeatedly(pipeline, times, seed=0):
@@ -79,7 +80,8 @@ def stop_broker(broker, service, seconds):
     before = service.metric("process_resident_memory_bytes")
     broker.kill()
     resume = time.monotonic() + seconds
-    service.until(lambda: service.get("/readyz")[0] == 503 and service.metric("stalled", cause="kafka"))
+    causes = "kafka", "publishing"  # the second, if the broker died with a checkpoint on its way
+    service.until(lambda: any(service.metric("stalled", cause=cause) for cause in causes))
     service.until(lambda: time.monotonic() > resume)
     assert service.get("/healthz")[0] == 200 and service.get("/readyz")[0] == 503
     after = service.metric("process_resident_memory_bytes")
