@@ -68,6 +68,7 @@ def _send(brokers: str, topic: str, records: list[tuple[str, bytes]], rate: int,
             time.sleep(early)
         sent[row] = time.monotonic()
         producer.produce(topic, value, key)
+        producer.poll(0)  # frees the records that have been delivered
     producer.flush()
 
 

@@ -78,9 +78,7 @@ class RecordParser:
         rejected: dict[int, Rejection] = {}
         step = max(_BYTES_IN_CACHE * len(values) // (int(values.lengths.sum()) or 1), 1)
         for first in range(0, len(values), step):
-            events, failed = self._json.parse_all(
-                unpack(values.take(slice(first, first + step))), self._parse_one
-            )
+            events, failed = self._parse_all(unpack(values.take(slice(first, first + step))))
             parts.append(_pack(events, failed))
             rejected |= {first + row: why for row, why in failed.items()}
         rejected |= dict.fromkeys(np.flatnonzero(oversized).tolist(), TOO_LARGE)
@@ -92,6 +90,13 @@ class RecordParser:
         if isinstance(event, Rejection):
             return {}
         return strict(event) if is_framed(value) else event
+
+    def _parse_all(self, values: list[bytes]) -> tuple[list[Any], dict[int, Rejection]]:
+        if not is_framed(values[0]):
+            return self._json.parse_all(values, self._parse_one)
+        events = list(map(self._parse_one, values))  # its neighbours would fail as JSON too, which takes time
+        rejected = {row: event for row, event in enumerate(events) if isinstance(event, Rejection)}
+        return [{} if row in rejected else event for row, event in enumerate(events)], rejected
 
     def _parse_one(self, value: bytes) -> Event | Rejection:
         return self._framed.parse(value) if is_framed(value) else parse(value)

@@ -151,9 +151,7 @@ def keys_of(columns: pl.DataFrame) -> Packed:
 
 
 def _as_json(chunk: Chunk) -> Packed:
-    data = np.frombuffer(
-        pl.DataFrame([_for_json(column) for column in chunk.frame]).write_ndjson().encode(), np.uint8
-    )
+    data = np.frombuffer(_for_json(chunk.frame).write_ndjson().encode(), np.uint8)
     ends = np.flatnonzero(data == ord("\n"))
     starts = np.append(0, ends[:-1] + 1)
     values = Packed(data, starts, ends - starts)
@@ -163,13 +161,28 @@ def _as_json(chunk: Chunk) -> Packed:
     return Packed.of([broken.get(row) or values[row] for row in range(len(values))])
 
 
-def _for_json(column: pl.Series) -> pl.Series:
+def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
     """Text becomes numbers only where it would read back the same as a category too."""
-    if column.dtype.is_temporal() or (column.dtype.is_float() and not column.is_finite().all()):
-        return categories(column)
-    if column.dtype == pl.String:
-        for dtype in (pl.Int64, pl.Float64):
-            typed = column.cast(dtype, strict=False)
-            if typed.null_count() == column.null_count() and typed.is_finite().all():
-                return typed if categories(typed).equals(categories(column)) else column
-    return column
+    text = pl.col(pl.String)
+    whole, real, bare = (
+        text.cast(pl.Int64, strict=False),
+        text.cast(pl.Float64, strict=False),
+        text.str.strip_suffix(".0"),
+    )
+    round_trips = {
+        pl.Int64: whole.cast(pl.String) == text,
+        pl.Float64: (real.cast(pl.String).str.strip_suffix(".0") == bare)
+        & (real.abs() < 1e15)
+        & (bare != "-0"),
+    }
+    for dtype, same in round_trips.items():
+        verdicts = frame.select(same.fill_null(text.is_null()).all())
+        frame = frame.with_columns(frame[column.name].cast(dtype) for column in verdicts if column.item())
+    return pl.DataFrame(
+        [
+            categories(column)
+            if column.dtype.is_temporal() or (column.dtype.is_float() and not column.is_finite().all())
+            else column
+            for column in frame
+        ]
+    )

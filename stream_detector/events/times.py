@@ -47,6 +47,8 @@ def holds_day_numbers(column: pl.Series) -> bool:
     name, first = column.name.lower(), column.head(1000)
     if "date" not in name and "time" not in name:
         return False
+    if first.dtype == pl.String and first.str.contains(":|-").all():  # they are slow to fail as numbers
+        return False
     days = numbers(first).drop_nulls().to_numpy()
     if len(days) <= first.count() / 2 or days.min() < 30_000 or days.max() > 60_000:
         return False
