@@ -24,8 +24,8 @@ stream-detector train "$work/history.jsonl" --model "$work/model" \
 
 live() { stream-detector simulate transactions --events 8000 --rate 500 --anomalies 0.005 --seed 2 | tee "$work/live.jsonl"; }
 detect=(stream-detector run --model "$work/model" --metrics-port 0)
-announce() {
-  await "$1" "$work/service.log" '"ready"' 30 >/dev/null || { cat "$work/service.log" >&2; exit 1; }
+announce() { # once process $1 has logged $2
+  await "$1" "$work/service.log" "\"$2\"" 60 >/dev/null || { cat "$work/service.log" >&2; exit 1; }
   step "Streaming 8,000 live payments. Metrics are at $(grep -Eo -m1 'http://[^"]+' "$work/service.log")"
 }
 
@@ -34,7 +34,7 @@ if brokers=$(await "$kafka" "$work/kafka.log" '127.0.0.1:[0-9]+$' 30); then
   stream-detector replay - </dev/null 2>/dev/null # creates the topic
   "${detect[@]}" 2>"$work/service.log" &
   service=$!
-  announce "$service"
+  announce "$service" ready
   stream-detector alerts --start earliest &
   follower=$!
   live | stream-detector replay - --key card
@@ -45,7 +45,7 @@ if brokers=$(await "$kafka" "$work/kafka.log" '127.0.0.1:[0-9]+$' 30); then
 else
   echo "Kafka did not start here (it needs Java 17 and Maven), so the events go through a pipe instead."
   live | "${detect[@]}" --input - 2>"$work/service.log" | tee "$work/alerts.jsonl" | stream-detector alerts --input - &
-  announce $!
+  announce $! started
   wait $!
 fi
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,18 +22,29 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
-def run_in(folder, *command):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+def run_in(folder, *command, programs=None):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{programs or os.environ['PATH']}"
     variables = os.environ | {"PATH": path, "STREAM_DETECTOR_METRICS_PORT": "0"}
     done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def test_the_demo_catches_what_it_plants(kafka):
-    ending = run_in(ROOT, "bash", "deploy/demo.sh").splitlines()[-1]
-    caught, planted, false, normal = map(int, re.findall(r"\d+", ending))
+def assert_caught(output):
+    caught, planted, false, normal = map(int, re.findall(r"\d+", output.splitlines()[-1]))
     assert caught > 0.7 * planted and false < 0.005 * normal
+    assert "Metrics are at http://127.0.0.1:" in output and "for this card" in output
+
+
+def test_the_demo_catches_what_it_plants(kafka):
+    assert_caught(run_in(ROOT, "bash", "deploy/demo.sh"))
+
+
+def test_without_java_the_demo_uses_a_pipe(tmp_path):
+    for name in "bash", "cat", "dirname", "grep", "mktemp", "rm", "sleep", "tee":
+        (tmp_path / name).symlink_to(shutil.which(name))
+    assert_caught(output := run_in(ROOT, "bash", "deploy/demo.sh", programs=tmp_path))
+    assert "through a pipe instead" in output
 
 
 def test_the_three_commands_raise_an_alert_on_a_topic(kafka, start, tmp_path):
