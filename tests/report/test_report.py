@@ -195,7 +195,8 @@ def test_the_summary_names_rejections_and_a_field_gone_missing(report, crowds_mo
         ('{"a": "abc"}', [], "every event was rejected"),
         ('{"a": 1}', ["--label", "fraud"], "--label names 'fraud'"),
         ('{"a": 1}', ["--color-by", "shade"], "--color-by names 'shade'"),
-        ('{"a": 1}', ["--output", "events.jsonl"], "end it in .html"),
+        ('{"a": 1}', ["--output", "events.jsonl"], "holds the events"),
+        ('{"a": 1}', ["--output", "report.txt"], "end it in .html"),
         ('{"a": 1}', ["--output", "absent/report.html"], "a folder that exists"),
     ],
 )

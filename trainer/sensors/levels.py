@@ -9,7 +9,7 @@ from trainer.sensors.groups import Groups
 from trainer.sensors.seasons import fit_season
 
 _BLOCKS = 16
-_WANDERING_SHARE, _WANDERING_LIKENESS = 0.3, 0.4
+_WANDERING_SHARE, _WANDERING_LIKENESS = 0.2, 0.4
 _WANDER = 1.0
 _SCALE_PATIENCE = 10.0
 
