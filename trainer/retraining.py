@@ -42,9 +42,9 @@ def predecessor(
     place: Path, inference: Inference, roles: Roles, settings: RedactionSettings
 ) -> tuple[Model | None, str | None]:
     """The folder's current model, made to judge this history, or else the reason that it cannot."""
-    if not folder.versions(place):
-        return None, None
     try:
+        if not folder.versions(place):
+            return None, None
         current = folder.load(place)
         redactor(settings, current)
     except UserError as error:

@@ -71,6 +71,14 @@ def test_retraining_leaves_out_a_fault_though_a_field_has_gone(command):
     assert re.search(r"Left out 5\d\d in lasting incidents", output) and "Fields removed: d." in output
 
 
+def test_retraining_replaces_a_damaged_model(command):
+    shutil.copytree("model", "own")
+    next(Path("own").glob("versions/*/version.json")).write_text("{")
+    status, output, _ = command("train history.csv --model own --seed 1")
+    assert status == 0 and "could not judge this history" in output
+    assert command("score events.csv --model own --output out.csv")[0] == 0
+
+
 def test_retraining_says_when_it_is_of_something_else(command):
     shutil.copytree("model", "own")
     assert (
