@@ -5,6 +5,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 
 from stream_detector.arrays import Floats
+from trainer.autocorrelation import rows_worth_one
 
 RARITIES = np.concatenate([np.arange(0.5, 10, 0.125), np.arange(10, 22, 1.0)])
 """Minus the log of each rate at which a tail is described."""
@@ -42,11 +43,7 @@ def margins(quantiles: Floats, rows: int, independent: float) -> Floats:
 def independent_rows(values: Floats) -> float:
     """How many independent rows the values are worth, given that neighbours may be alike."""
     ranks = rankdata(values) - (len(values) + 1) / 2
-    if not ranks.any():
-        return len(values)
-    spectrum = abs(np.fft.rfft(ranks, 2 * len(ranks))) ** 2
-    correlations = np.fft.irfft(spectrum)[1 : len(ranks)] / (ranks @ ranks)
-    return float(len(values) / (1 + 2 * correlations[: (correlations < 0.1).argmax()].sum()))
+    return len(values) / rows_worth_one(ranks, negligible=0.1)
 
 
 def _predicted_rarities(log_excesses: Floats, weight: float) -> Floats:

@@ -1,10 +1,10 @@
 """How far out each view of one channel ordinarily goes, and how sure history is of that."""
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 from scipy.signal import lfilter
 
 from stream_detector.arrays import Floats, Hashes
+from trainer.autocorrelation import rows_worth_one
 
 _GAINS = (0.2, 0.35, 0.5, 0.7, 1.0)
 _LEAST_SPREAD = 1e-4
@@ -37,12 +37,7 @@ def freedom(view: Floats, independent: float) -> float:
 
 def correlation_time(view: Floats) -> float:
     """How many neighbouring readings are worth one independent reading."""
-    view = view[-_LONGEST:] - view[-_LONGEST:].mean()
-    if not view.any():
-        return 1.0
-    length = next_fast_len(2 * len(view), real=True)
-    correlations = irfft(abs(rfft(view, length)) ** 2, length)[1 : len(view)] / (view @ view)
-    return float(1 + 2 * correlations[: (correlations < 0.05).argmax()].sum())
+    return rows_worth_one(view[-_LONGEST:] - view[-_LONGEST:].mean(), negligible=0.05)
 
 
 def forecast_gain(levels: Floats) -> float:
