@@ -30,11 +30,9 @@ class Partition:
         self.incidents = Incidents(rate, saved.incidents if saved else ())
         self.time: int | None = None
         """About the time of the latest events."""
-        self._checked = 0.0
 
     def silences(self, now: float) -> list[Alert]:
-        self._checked = now
-        return [self._silence_alert(silence) for silence in self.watch.check(now)] if self.watch else []
+        return [self._silence_alert(silence, now) for silence in self.watch.check(now)] if self.watch else []
 
     def at_rest(self) -> Checkpoint:
         return Checkpoint(
@@ -68,7 +66,9 @@ class Partition:
                 peak=episode.peak,
                 started=instant(episode.started),
             )
-        for silence in self.watch.silent() if self.watch else ():
+        if not self.watch:
+            return
+        for silence in self.watch.silent():
             yield OpenIncident(
                 id=self._stream.alert_id(self._number, silence.offset, "silence"),
                 kind="silence",
@@ -77,13 +77,13 @@ class Partition:
                 field=self._model.clock_field,
                 severity="warning",
                 count=1,
-                peak=max((self._checked - silence.heard) / silence.usual_gap / ALLOWED_GAPS, 1.0),
+                peak=max((self.watch.checked - silence.heard) / silence.usual_gap / ALLOWED_GAPS, 1.0),
                 started=instant(int(silence.heard * 1e6)),
             )
 
-    def _silence_alert(self, silence: Silence) -> Alert:
+    def _silence_alert(self, silence: Silence, now: float) -> Alert:
         alert_id = self._stream.alert_id(self._number, silence.offset, "silence")
-        seconds = self._checked - silence.heard
+        seconds = now - silence.heard
         text = f"no event for {seconds:.0f} s, usually one every {silence.usual_gap:.0f} s"
         return Alert(
             id=alert_id,
@@ -91,7 +91,7 @@ class Partition:
             group=self._stream.group,
             event_id=None,
             entity=silence.name,
-            time=instant(int(self._checked * 1e6)),
+            time=instant(int(now * 1e6)),
             source=Source(topic=self._stream.topic, partition=self._number, offset=silence.offset),
             score=seconds / silence.usual_gap,
             threshold=ALLOWED_GAPS,

@@ -47,7 +47,7 @@ class SilenceWatch:
     """
 
     def __init__(self, roles: Roles, capacity: int, saved: Entities | None = None) -> None:
-        self._roles, self._checked = roles, -np.inf
+        self._roles, self.checked = roles, -np.inf
         self.table = EntityTable(_BLANK, capacity, saved=saved)
 
     def hear(self, columns: pl.DataFrame, entities: Hashes, offsets: Integers) -> None:
@@ -68,7 +68,7 @@ class SilenceWatch:
 
         All events up to `now` must have been heard.
         """
-        state, self._checked = self._in_use(), now
+        state, self.checked = self._in_use(), now
         fresh = np.flatnonzero(np.isnan(state["heard"])).astype(np.int32)
         state["heard"][fresh] = now
         if not self._roles.time:
@@ -82,7 +82,7 @@ class SilenceWatch:
         """Less those gone so long that they are taken as retired. Their alerts went out when they stopped."""
         state = self._in_use()
         patience = np.maximum(_RETIRED_GAPS * state["longest_gap"], _RETIRED_SECONDS)
-        return self._described(state["silent"] & (self._checked - state["heard"] <= patience))
+        return self._described(state["silent"] & (self.checked - state["heard"] <= patience))
 
     def _in_use(self) -> Tensors:
         return {name: rows[: self.table.size] for name, rows in self.table.state.items()}

@@ -63,7 +63,7 @@ class Verdicts:
             for start in range(0, len(self.flags), _ALERTS_AT_ONCE):
                 part = slice(start, start + _ALERTS_AT_ONCE)
                 yield self._alerts(part, self.explanation_of_flagged.take(np.arange(len(self.flags))[part]))
-        elif self.flags:
+        elif self.flags:  # the whole explanation has its shares worked out already
             yield self._alerts(slice(None), self.explanation_of_flagged)
 
     def _alerts(self, part: slice, explanation: Explanation) -> list[Alert]:

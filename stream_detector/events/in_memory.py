@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +23,11 @@ def no_events(schema: Schema) -> Events:
 
 class InMemoryReader:
     def __init__(self, schema: Schema) -> None:
-        self._schema, self._decoder = schema, Decoder(schema)
+        self._schema = schema
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._schema)
 
     def read(self, events: InMemory, first_offset: int = 0) -> Events:
         if isinstance(events, Sequence) and not isinstance(events, str):

@@ -53,7 +53,7 @@ class Observer(Stored):
 
     @cached_property
     def watched(self) -> list[str]:
-        """Every field whose absence matters."""
+        """Every field whose absence matters. The encoder counts on the categories coming first."""
         roles = *self.roles.entity, *filter(None, [self.roles.time, self.roles.channel])
         return list(dict.fromkeys([*self.categories, *self.numbers, *roles]))
 
