@@ -10,6 +10,7 @@ from stream_detector.settings.commands import (
     EvaluationSettings,
     LogSettings,
     ModelSettings,
+    ModelVersionSettings,
     OutputSettings,
     PaceSettings,
     RecommendationSettings,
@@ -62,7 +63,7 @@ class Command:
 _SOURCE = "A CSV, JSON Lines or Parquet file, or `kafka:TOPIC`."
 _EVENTS = Argument("EVENTS", _SOURCE)
 _READING = (ReadingSettings, RangeSettings, ConnectionSettings)
-_SCORING = (DetectionSettings, *_READING)
+_SCORING = (ModelVersionSettings, DetectionSettings, *_READING)
 
 COMMANDS = (
     Command(
@@ -90,7 +91,14 @@ COMMANDS = (
     Command(
         "run",
         "Score a Kafka topic and publish alerts.",
-        (ModelSettings, ServiceSettings, DetectionSettings, ReadingSettings, ConnectionSettings),
+        (
+            ModelSettings,
+            ModelVersionSettings,
+            ServiceSettings,
+            DetectionSettings,
+            ReadingSettings,
+            ConnectionSettings,
+        ),
     ),
     Command(
         "alerts", "Follow alerts in readable form.", (FollowSettings, EvaluationSettings, ConnectionSettings)

@@ -23,6 +23,7 @@ Value = TypeVar("Value")
 
 class Settings(
     commands.ModelSettings,
+    commands.ModelVersionSettings,
     training.Roles,
     training.NetworkSettings,
     training.RetrainingSettings,

@@ -1,6 +1,6 @@
 """Keeping a model's redacted fields redacted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
@@ -21,6 +21,12 @@ def redactor(settings: RedactionSettings, model: Model | None = None) -> Callabl
         if is_redacted(field, settings.redact) and not (trained and is_redacted(field, trained.fields)):
             raise UserError(f"the model was trained on {field!r} in the clear; train it again with --redact")
     return lambda events: redact(events, fields, key)
+
+
+def exposed_fields(before: Model, fields: Sequence[str]) -> list[str]:
+    """The fields that a model redacts, and that redacting `fields` instead would show."""
+    hidden = before.redaction.fields if before.redaction else []
+    return [field for field in hidden if not is_redacted(field, fields)]
 
 
 def redaction_of(settings: RedactionSettings) -> Redaction | None:

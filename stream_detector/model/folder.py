@@ -65,8 +65,8 @@ def version_folder(folder: Path, version: str) -> Path:
     return folder / "versions" / version
 
 
-def publish(folder: Path, model: Model, attachments: Mapping[str, bytes]) -> Model:
-    """Store a version and make it current. A reader sees the old version or the new one, whole.
+def publish(folder: Path, model: Model, attachments: Mapping[str, bytes], live: bool = True) -> Model:
+    """Store a version and, if `live`, make it current. A reader sees the old version or the new one, whole.
 
     `attachments` are further files for the version, which the service never reads.
     """
@@ -79,7 +79,8 @@ def publish(folder: Path, model: Model, attachments: Mapping[str, bytes]) -> Mod
     for name, data in files.items():  # the version file comes last, so only whole versions are listed
         _write(place / name, data)
     _sync(place.parent)
-    _write(folder / _CURRENT, files[_VERSION])
+    if live:
+        _write(folder / _CURRENT, files[_VERSION])
     return model.model_copy(update={"id": stamp.id, "created": stamp.created})
 
 

@@ -18,6 +18,11 @@ class ModelSettings(Group):
     """The model folder."""
 
 
+class ModelVersionSettings(Group):
+    version: str | None = None
+    """Use this version of the model, such as a candidate, in place of the current one."""
+
+
 class OutputSettings(Group):
     output: Path | None = None
     """The file to write. For a table, its extension picks CSV, JSON Lines or Parquet."""
