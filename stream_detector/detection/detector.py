@@ -51,17 +51,18 @@ class Detector:
         return self.detect(batch)
 
     def detect(self, events: Events) -> Verdicts:
-        events = self._redact(events)
+        events, redacted = self._redact(events), bool(self.model.redaction or self._settings.redact)
         scores, thresholds = np.full((2, len(events)), np.nan)
         rows = np.delete(np.arange(len(events)), list(events.rejected))
         if not len(rows):
-            return Verdicts(events, scores, thresholds, None, self._stream)
+            return Verdicts(events, scores, thresholds, None, self._stream, self.model.roles, redacted)
         columns = events.columns[rows] if events.rejected else events.columns
         runs = self._runs(events.partitions[rows])
 
         observed = self.model.observer.observe(columns, [(run, state.entities) for run, state in runs])
         encoded = self.model.encoder.encode(observed)
-        explanation = Explanation(self.model, columns, encoded, observed.notes)
+        views = self.model.scorer.views(encoded.inputs, encoded.surprises)
+        explanation = Explanation(self.model, columns, encoded, observed.notes, views)
         scores[rows] = self._scores(explanation)
         for run, state in runs:
             thresholds[rows[run]] = state.threshold.follow(scores[rows[run]])
@@ -70,7 +71,7 @@ class Detector:
             if self.model.roles.time:
                 state.time = columns[self.model.roles.time][run.stop - 1] or state.time
 
-        verdicts = Verdicts(events, scores, thresholds, explanation, self._stream)
+        verdicts = Verdicts(events, scores, thresholds, explanation, self._stream, self.model.roles, redacted)
         self._drift.add(encoded, observed.missing, verdicts.flagged[rows])
         if verdicts.flagged.any():
             verdicts.flags = self._flag(verdicts, observed)
@@ -122,7 +123,7 @@ class Detector:
         scratch.health()
 
     def _scores(self, events: Explanation) -> Floats:
-        scores = self.model.scorer.score(events.encoded.inputs, events.encoded.surprises)
+        scores = events.views.scores
         if self._settings.rules:
             apply_rules(
                 self._settings.rules, events, scores, self.model.calibration.threshold(self.alert_rate)

@@ -11,6 +11,7 @@ from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.alert import Reason
 from stream_detector.features.encoder import Encoded
 from stream_detector.model.model import Model
+from stream_detector.model.scorer import Views
 from stream_detector.settings.detection import Rule
 
 _MOST_REASONS = 3
@@ -19,23 +20,27 @@ _LEAST_SHARE = 0.08
 
 @dataclass
 class Explanation:
-    """Of the events in `columns`, which are few: usually the flagged ones."""
+    """Of the events in `columns`. Nothing is worked out until it is asked for."""
 
     model: Model
     columns: pl.DataFrame
     encoded: Encoded
     notes: Floats
+    views: Views
 
     def take(self, rows: Integers) -> "Explanation":
-        return Explanation(self.model, self.columns[rows], self.encoded.take(rows), self.notes[rows])
+        return Explanation(
+            self.model, self.columns[rows], self.encoded.take(rows), self.notes[rows], self.views.take(rows)
+        )
 
     @cached_property
     def shares(self) -> Floats:
         """A column per field of `model.columns.fields`. Each row sums to 1."""
         return self.model.columns.per_field(self._column_shares)
 
-    def top_fields(self) -> list[str]:
-        return [self.model.columns.fields[position] for position in self.shares.argmax(axis=1).tolist()]
+    def top_fields(self) -> pl.Series:
+        """The field with the largest share of each event's score."""
+        return pl.Series(self.model.columns.fields).gather(self.shares.argmax(axis=1))
 
     def reasons(self) -> list[list[Reason]]:
         """For each event, the fields most responsible, worst first."""
@@ -77,7 +82,7 @@ class Explanation:
 
     @cached_property
     def _column_shares(self) -> Floats:
-        return self.model.scorer.shares(self.encoded.inputs, self.encoded.surprises)
+        return self.model.scorer.shares(self.encoded.inputs, self.encoded.surprises, self.views)
 
     @cached_property
     def _blamed(self) -> Flags:

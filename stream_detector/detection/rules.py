@@ -31,11 +31,8 @@ def apply_rules(rules: Mapping[str, Rule], events: Explanation, scores: Floats, 
         if not len(suspects):
             return
         excused, changed = events.take(suspects).excuse(rules)
-        events.encoded.inputs[suspects], events.encoded.surprises[suspects] = (
-            excused.inputs,
-            excused.surprises,
-        )
-        scores[suspects] = np.minimum(
-            scores[suspects], events.model.scorer.score(excused.inputs, excused.surprises)
-        )
+        views = events.model.scorer.views(excused.inputs, excused.surprises)
+        for whole, part in zip((*events.encoded, *events.views), (*excused, *views), strict=True):
+            whole[suspects] = part
+        scores[suspects] = np.minimum(scores[suspects], views.scores)
         suspects = suspects[changed & (scores[suspects] > threshold)]

@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stream_detector.arrays import Flags, Floats
+from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.alert import Alert, Incident, Severity, Source
 from stream_detector.detection.explanation import Explanation
 from stream_detector.detection.stream import Stream, instant
 from stream_detector.events.batch import Events
+from stream_detector.features.hashing import name_entities
+from stream_detector.settings.training import Roles
 
 _ALERTS_AT_ONCE = 1000
+_ONE_BAD_VALUE = ("invalid_number", "invalid_boolean", "invalid_category", "invalid_time")
+"""Rejections after which the other fields have been read. After any other, the columns hold anything."""
 
 
 class Flag(NamedTuple):
@@ -38,6 +42,9 @@ class Verdicts:
     explanation: Explanation | None
     """Of the scored events, if there are any."""
     stream: Stream
+    roles: Roles
+    redacted: bool
+    """Whether any field is."""
     flags: Sequence[Flag] = ()
     """One per flagged event."""
 
@@ -97,19 +104,45 @@ class Verdicts:
         ]
 
     def table(self) -> pl.DataFrame:
-        """A row per event, as `score` writes it."""
-
-        def text(name: str, rows: list[int], values: list[str]) -> pl.Series:
-            column = pl.repeat(None, len(self.events), dtype=pl.String, eager=True).alias(name)
-            return column.scatter(rows, values) if rows else column
-
-        rejected = sorted(self.events.rejected)
+        """A row per event, as `score` writes it. New columns go last, since programs may count them."""
+        rejected, flagged = sorted(self.events.rejected), np.flatnonzero(self.flagged)
         return pl.DataFrame(
             [
                 pl.Series("score", self.scores, nan_to_null=True),
                 pl.Series("threshold", self.thresholds, nan_to_null=True),
                 pl.Series("flagged", self.flagged),
-                text("top_field", np.flatnonzero(self.flagged).tolist(), [flag.field for flag in self.flags]),
-                text("error", rejected, [str(self.events.rejected[row]) for row in rejected]),
+                self._top_fields(),
+                self._text("error", rejected, [str(self.events.rejected[row]) for row in rejected]),
+                *self._identities(),
+                self._text("incident", flagged, [flag.incident.id for flag in self.flags]),
             ]
         )
+
+    def _top_fields(self) -> pl.Series:
+        fields = self.explanation.top_fields() if self.explanation else pl.Series(dtype=pl.String)
+        column = self._text("top_field", np.flatnonzero(self.scored), fields)
+        if self.flags:  # rounding varies with the batch, and must not make the table contradict an alert
+            column.scatter(np.flatnonzero(self.flagged), [flag.field for flag in self.flags])
+        return column
+
+    def _identities(self) -> list[pl.Series]:
+        """The `id`, `entity` and `time` of each event, for those roles that the model has."""
+        roles, columns = self.roles, self.events.columns
+        identities = []
+        if roles.id:
+            identities.append(columns[roles.id].alias("id"))
+        if roles.entity:
+            identities.append(name_entities(columns, roles.entity).alias("entity"))
+        if roles.time:
+            identities.append(columns[roles.time].cast(pl.Datetime("us", "UTC")).alias("time"))
+        # A bad value can mean that a row's cells have slipped, and put a redacted one in the clear.
+        shown = () if self.redacted else _ONE_BAD_VALUE
+        hidden = [row for row, why in self.events.rejected.items() if why.reason not in shown]
+        return [column.scatter(hidden, None) for column in identities] if hidden else identities
+
+    def _text(self, name: str, rows: Integers | list[int], values: pl.Series | list[str]) -> pl.Series:
+        """A column that has `values` in `rows`, and is null elsewhere."""
+        if len(rows) == len(self.events):
+            return pl.Series(name, values, pl.String)
+        column = pl.repeat(None, len(self.events), dtype=pl.String, eager=True).alias(name)
+        return column.scatter(rows, values) if len(rows) else column

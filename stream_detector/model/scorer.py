@@ -1,8 +1,10 @@
 """One score from an event's errors and surprises, and each column's share of it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from stream_detector.arrays import Floats
+from stream_detector.arrays import Floats, Integers
 from stream_detector.model.autoencoder import Autoencoder
 from stream_detector.stored import Stored, Tensor
 
@@ -19,6 +21,23 @@ class Ladder(Stored):
         return errors
 
 
+class Views(NamedTuple):
+    """What scoring found, with a row per event. Explaining a score reuses it."""
+
+    error: Floats
+    surprise: Floats
+    """These two are on the scale of the score."""
+    squares: Floats
+    """The squared reconstruction error of each input."""
+
+    @property
+    def scores(self) -> Floats:
+        return np.maximum(self.error, self.surprise)
+
+    def take(self, rows: Integers) -> "Views":
+        return Views._make(part[rows] for part in self)
+
+
 class Scorer(Stored):
     """The score is the strongest of three views, so that none is diluted by the others.
 
@@ -31,12 +50,11 @@ class Scorer(Stored):
     surprise: Ladder
 
     def score(self, inputs: Floats, surprises: Floats) -> Floats:
-        error, surprise, _ = self._views(inputs, surprises)
-        return np.maximum(error, surprise)
+        return self.views(inputs, surprises).scores
 
-    def shares(self, inputs: Floats, surprises: Floats) -> Floats:
+    def shares(self, inputs: Floats, surprises: Floats, views: Views | None = None) -> Floats:
         """A column per input and then per surprise. Each row sums to 1."""
-        error, surprise, squares = self._views(inputs, surprises)
+        error, surprise, squares = views or self.views(inputs, surprises)
         strongest, blame = np.maximum(error, surprise), self.autoencoder.blame(inputs, squares)
         shares = np.hstack(
             [
@@ -46,10 +64,10 @@ class Scorer(Stored):
         )
         return _normalised(shares)
 
-    def _views(self, inputs: Floats, surprises: Floats) -> tuple[Floats, Floats, Floats]:
+    def views(self, inputs: Floats, surprises: Floats) -> Views:
         overall, worst, squares = self.autoencoder.errors(inputs)
         error = np.maximum(overall, self.worst.climb(worst))
-        return error, self.surprise.climb(total(surprises)), squares
+        return Views(error, self.surprise.climb(total(surprises)), squares)
 
 
 def total(surprises: Floats) -> Floats:

@@ -16,7 +16,7 @@ from stream_detector.cli.commands import COMMANDS
 def test_score_writes_a_row_per_event(command, name, read):
     assert command(f"score events.csv --model model --output {name}")[:2] == (0, "")
     scores, events = read(name), pl.read_csv("events.csv")
-    assert scores.columns == ["score", "threshold", "flagged", "top_field", "error"]
+    assert scores.columns == ["score", "threshold", "flagged", "top_field", "error", "incident"]
     assert (scores["flagged"] == (scores["score"] > scores["threshold"])).all()
     assert scores.filter(events["fraud"])["top_field"].to_list() == ["c"] * 10
 

@@ -119,4 +119,4 @@ def test_amounts_ids_postcodes_and_labels_are_read_as_people_write_them(tmp_path
     assert summary.left_out == {"labelled anomalous": 7}
     known = {"amount": 131.0, "merchant": 3527213246127876951, "zip": "91750"}
     table = judged(summary.model, [known, known | {"merchant": 3527213246127876952}]).table()
-    assert table["top_field"].to_list() == [None, "merchant"]
+    assert table["flagged"].to_list() == [False, True] and table["top_field"][1] == "merchant"

@@ -9,6 +9,7 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.explanation import Explanation
 from stream_detector.features.encoder import Encoded, tamed
+from stream_detector.model.scorer import Views
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Selection:
             pl.concat([first.columns, second.columns], rechunk=True),
             Encoded._make(map(np.concatenate, zip(first.encoded, second.encoded, strict=True))),
             np.concatenate([first.notes, second.notes]),
+            Views._make(map(np.concatenate, zip(first.views, second.views, strict=True))),
         )
         return type(self)(pl.concat([self.facts, other.facts], rechunk=True), events)
 
