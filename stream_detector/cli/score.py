@@ -11,7 +11,7 @@ from stream_detector.model.folder import load
 
 def main(settings: Settings, events: str) -> None:
     output = required(settings.output, "output")
-    detector = Detector(load(required(settings.model, "model")), settings)
+    detector = Detector(load(required(settings.model, "model"), settings.version), settings)
     rows = flagged = rejected = 0
     with TableWriter(output) as writer:
         for batch in open_events([events], settings).events(detector.schema):

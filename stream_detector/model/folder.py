@@ -1,41 +1,62 @@
 """The model folder: immutable versions, and a pointer to the current one.
 
-current.json                 {"format": 1, "id": ...}
+current.json                 the format, the current id, and when each version became current
 versions/ID/version.json     the format, id and time of one version
 versions/ID/model.json       everything but the arrays
 versions/ID/weights.safetensors
 """
 
+import errno
 import hashlib
 import os
+import re
+import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 import safetensors.numpy
 from pydantic import BaseModel, Field, ValidationError
 
 from stream_detector.errors import UserError
 from stream_detector.model.model import Model
+from stream_detector.model.promotions import Promotion, lineage
 
 FORMAT = 1
+_ID = "[0-9a-f]{12}"
 _CURRENT, _VERSION, _MODEL, _WEIGHTS = "current.json", "version.json", "model.json", "weights.safetensors"
+_VERSION_FILES = f"versions/[0-9a-f]*/{_VERSION}"
 
 
 class Version(BaseModel):
     format: int = FORMAT
-    id: str = Field(pattern="^[0-9a-f]{12}$")
+    id: str = Field(pattern=f"^{_ID}$")
     """A hash of the model and its weights, so it also tells when they are damaged."""
     created: datetime
+    candidate: bool = False
+    """It was stored without being made current. It may have been promoted since."""
+
+
+class _Pointer(Version):
+    """The current version. The promotions share its file, so that both change at once."""
+
+    promotions: list[Promotion] = []
+
+
+_Stamp = TypeVar("_Stamp", bound=Version)
 
 
 def load(folder: Path | str, version: str | None = None) -> Model:
     """The current version of the model in `folder`, or the one named."""
     folder = Path(folder).resolve()  # a link may be swapped while we read
+    if version is not None and not (re.fullmatch(_ID, version) and version_folder(folder, version).is_dir()):
+        raise UserError(f"{folder} has no version {version!r}; `stream-detector versions` lists them")
     place = version_folder(folder, version or current_version(folder))
     try:
-        stamp = _read_version(place / _VERSION)
+        stamp = _read(place / _VERSION, Version)
         text, weights = (place / _MODEL).read_bytes(), (place / _WEIGHTS).read_bytes()
         if _identify(text, weights) == stamp.id == place.name:
             model = Model.join(text, safetensors.numpy.load(weights))
@@ -46,19 +67,46 @@ def load(folder: Path | str, version: str | None = None) -> Model:
 
 
 def holds_model(folder: Path) -> bool:
+    """Whether a version is current. A folder that holds only candidates has none."""
     return (folder / _CURRENT).is_file()
 
 
 def current_version(folder: Path) -> str:
-    if not holds_model(folder):
-        raise UserError(f"there is no model in {folder}; make one with `stream-detector train`")
-    return _read_version(folder / _CURRENT).id
+    if holds_model(folder):
+        return _read(folder / _CURRENT, Version).id
+    if stored := versions(folder):
+        raise UserError(
+            f"no version in {folder} is current; try one with --version {stored[-1].id},"
+            f" or promote it with `stream-detector versions --use {stored[-1].id}`"
+        )
+    raise UserError(f"there is no model in {folder}; make one with `stream-detector train`")
 
 
 def versions(folder: Path) -> list[Version]:
-    """Oldest first."""
-    found = (_read_version(path) for path in folder.glob(f"versions/[0-9a-f]*/{_VERSION}"))
-    return sorted(found, key=lambda version: version.created)
+    """Oldest first. A version file that cannot be read is an error only if no other can be."""
+    return _readable_versions(folder) or [_read(path, Version) for path in folder.glob(_VERSION_FILES)]
+
+
+def promotions(folder: Path) -> list[Promotion]:
+    """Oldest first.
+
+    The record may start late or be empty: in a folder from release 0.1.0, or where `current.json` was copied
+    from elsewhere or damaged. Each version from before it, candidates aside, became current when trained.
+    """
+    try:
+        pointer = _read(folder / _CURRENT, _Pointer)
+    except (FileNotFoundError, UserError):
+        pointer = None
+    recorded = pointer.promotions if pointer else []
+    known = [
+        Promotion(id=version.id, time=version.created)
+        for version in _readable_versions(folder)
+        if not version.candidate and (not recorded or version.created < recorded[0].time)
+    ] + recorded
+    if pointer and (not known or known[-1].id != pointer.id):
+        changed = datetime.fromtimestamp((folder / _CURRENT).stat().st_mtime, UTC)
+        known.append(Promotion(id=pointer.id, time=changed, rollback=True))
+    return known
 
 
 def version_folder(folder: Path, version: str) -> Path:
@@ -68,25 +116,61 @@ def version_folder(folder: Path, version: str) -> Path:
 def publish(folder: Path, model: Model, attachments: Mapping[str, bytes], live: bool = True) -> Model:
     """Store a version and, if `live`, make it current. A reader sees the old version or the new one, whole.
 
-    `attachments` are further files for the version, which the service never reads.
+    `attachments` are further files for the version, which the service never reads. A failure leaves the
+    folder as it was.
     """
     text, tensors = model.split()
     files = {_MODEL: text.encode(), _WEIGHTS: safetensors.numpy.save(tensors), **attachments}
-    stamp = Version(id=_identify(files[_MODEL], files[_WEIGHTS]), created=datetime.now(UTC))
+    stamp = Version(
+        id=_identify(files[_MODEL], files[_WEIGHTS]), created=datetime.now(UTC), candidate=not live
+    )
+    promotion = Promotion(id=stamp.id, time=stamp.created)
+    # The same history and seed give the same version again, which keeps its place among the others.
+    stamp = next((stored for stored in _readable_versions(folder) if stored.id == stamp.id), stamp)
     files[_VERSION] = stamp.model_dump_json().encode()
     place = version_folder(folder, stamp.id)
-    place.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():  # the version file comes last, so only whole versions are listed
-        _write(place / name, data)
-    _sync(place.parent)
-    if live:
-        _write(folder / _CURRENT, files[_VERSION])
+    with _writing_to(folder):
+        earlier = promotions(folder)
+        with _removed_on_failure(place):
+            for name, data in files.items():  # the version file comes last, so only whole versions are listed
+                _write(place / name, data)
+            _sync(place)
+            _sync(place.parent)
+            if live:
+                _point_to(folder, stamp, earlier, promotion)
+        _sync(folder)
     return model.model_copy(update={"id": stamp.id, "created": stamp.created})
 
 
-def make_current(folder: Path, version: str) -> None:
-    load(folder, version)
-    _write(folder / _CURRENT, (version_folder(folder, version) / _VERSION).read_bytes())
+def make_current(folder: Path, version: str, rollback: bool = False) -> None:
+    model = load(folder, version)
+    promotion = Promotion(id=version, time=datetime.now(UTC), rollback=rollback)
+    with _writing_to(folder):
+        _point_to(folder, Version(id=version, created=model.created), promotions(folder), promotion)
+        _sync(folder)
+
+
+def roll_back(folder: Path) -> None:
+    """Return to the version that the current one replaced or, if that was deleted, to the one before."""
+    current = current_version(folder)
+    for version in reversed(lineage(promotions(folder))):
+        if version != current and version_folder(folder, version).is_dir():
+            return make_current(folder, version, rollback=True)
+    raise UserError(f"{folder} has no version before {current} to return to; name one with --use")
+
+
+def _readable_versions(folder: Path) -> list[Version]:
+    found = []
+    for path in folder.glob(_VERSION_FILES):
+        with suppress(UserError):
+            found.append(_read(path, Version))
+    return sorted(found, key=lambda version: version.created)
+
+
+def _point_to(folder: Path, version: Version, earlier: list[Promotion], promotion: Promotion) -> None:
+    record = earlier if earlier and earlier[-1].id == version.id else [*earlier, promotion]
+    pointer = _Pointer(id=version.id, created=version.created, promotions=record)
+    _write(folder / _CURRENT, pointer.model_dump_json(exclude={"candidate"}).encode())
 
 
 def _identify(text: bytes, weights: bytes) -> str:
@@ -95,14 +179,40 @@ def _identify(text: bytes, weights: bytes) -> str:
     return digest.hexdigest()[:12]
 
 
-def _read_version(path: Path) -> Version:
+def _read(path: Path, kind: type[_Stamp]) -> _Stamp:
     try:
-        version = Version.model_validate_json(path.read_bytes())
+        version = kind.model_validate_json(path.read_bytes())
     except ValidationError:
         raise UserError(f"{path} is damaged; copy the model again, or train a new one") from None
     if version.format != FORMAT:
         raise UserError(f"{path} has format {version.format}, and this release reads {FORMAT}; upgrade it")
     return version
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        cure = "free some space, such as by deleting old versions" if full else "check the path and its owner"
+        raise UserError(f"the model folder {folder} cannot be written: {error.strerror}; {cure}") from None
+
+
+@contextmanager
+def _removed_on_failure(place: Path) -> Iterator[None]:
+    """Make the folder `place`. On a failure, remove it and the parents made for it, unless it was there."""
+    new = [path for path in (place, *place.parents) if not path.exists()]
+    try:
+        place.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError:
+        if new:
+            shutil.rmtree(place, ignore_errors=True)
+        for parent in new[1:]:
+            with suppress(OSError):  # another training may have put its own model there
+                parent.rmdir()
+        raise
 
 
 def _write(path: Path, data: bytes) -> None:
@@ -111,7 +221,6 @@ def _write(path: Path, data: bytes) -> None:
         draft.write_bytes(data)
         _sync(draft)
         draft.replace(path)
-    _sync(path.parent)
 
 
 def _sync(path: Path) -> None:

@@ -35,9 +35,9 @@ class EvaluationSettings(Group):
 
 class VersionSettings(Group):
     roll_back: bool = False
-    """Make the version before the current one current."""
+    """Return to the version that was current before this one."""
     use: str | None = None
-    """Make this version current."""
+    """Make this version current, as to promote a candidate."""
 
 
 class ClusterSettings(Group):

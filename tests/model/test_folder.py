@@ -53,6 +53,6 @@ def test_a_later_format_asks_for_an_upgrade(place):
 
 def test_a_failed_publication_leaves_the_current_version(place):
     model = load(place)
-    with pytest.raises(OSError):
+    with pytest.raises(UserError, match="cannot be written"):
         folder.publish(place, model.model_copy(update={"alert_rate": 0.1}), {"absent/file": b""})
     assert [version.id for version in folder.versions(place)] == [load(place).id] == [model.id]

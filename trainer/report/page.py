@@ -35,7 +35,7 @@ def write_report(
         raise UserError(f"{output} is no name for a report; end it in .html")
     if not output.parent.is_dir() or output.is_dir():
         raise UserError(f"{output} cannot be written; name a file in a folder that exists")
-    trained = load(model)
+    trained = load(model, options.version)
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=output.parent) as scratch:
         draft = Path(scratch, output.name)
         draft.write_text(

@@ -16,9 +16,8 @@ from stream_detector.events.schema import FieldType, Schema
 from stream_detector.events.source import Source
 from stream_detector.model.model import Model
 from stream_detector.settings.commands import ClusterSettings, ReportSettings
-from stream_detector.settings.options import ScoringOptions
 from stream_detector.settings.training import SeedSettings
-from trainer.evaluation import with_label
+from trainer.evaluation import EvaluationOptions, with_label
 from trainer.report.selection import Selection, Shortlist
 from trainer.report.wording import subject
 
@@ -29,7 +28,7 @@ _ALERT_FACTS = pl.Schema(
 )
 
 
-class ReportOptions(ScoringOptions, ClusterSettings, ReportSettings, SeedSettings):
+class ReportOptions(EvaluationOptions, ClusterSettings, ReportSettings, SeedSettings):
     pass
 
 
