@@ -8,8 +8,8 @@ import polars as pl
 
 from stream_detector.arrays import Floats
 from stream_detector.events.csv_spelling import EITHER_MARK
-from stream_detector.events.schema import FieldType
-from stream_detector.events.times import EITHER_ORDER, holds_day_numbers, times
+from stream_detector.events.schema import FieldType, TimeStyle
+from stream_detector.events.times import EITHER_ORDER, date_digits, holds_day_numbers, times
 from stream_detector.events.values import FALSE_WORDS, TRUE_WORDS, booleans, categories, missing, numbers
 
 
@@ -72,7 +72,7 @@ def _of_text(column: pl.Series, probe: pl.Series) -> FieldType | Skipped:
         return FieldType.CATEGORY if set(probe.unique()) == {"NO"} else FieldType.BOOLEAN
     if _share(probe.str.contains(r"(?s)^(\[.*\]|\{.*\})$")) > 0.5:
         return _NESTED
-    dated = times(probe, "UTC").is_not_null() & numbers(probe).is_null()
+    dated = times(probe, TimeStyle()).is_not_null() & numbers(probe).is_null()
     if _share(dated | probe.str.contains(EITHER_ORDER + r"|^[0-9]{1,2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$")) > 0.8:
         return _TIMESTAMP
     if _share(probe.str.count_matches(r"\s+") >= 4) > 0.5 and probe.n_unique() > max(len(probe) / 2, 10):
@@ -115,8 +115,8 @@ def _are_times(values: Floats, words: list[str]) -> bool:
     low, high = np.quantile(values, [0.02, 0.98])
     if any(9e8 * unit < low and high < 2.3e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
         return bool(_TIME_WORDS & set(words)) or (bool(ordered) and not _named_as_amount(words))
-    if low > 19_000_101 and high < 21_001_231:
-        return "date" in words
+    if length := date_digits(pl.Series(values)):
+        return length > 8 or "day" in words or bool(_TIME_WORDS & set(words))
     return bool(ordered) and len(words) == 1 and words[0] in _TIME_WORDS  # time since the start
 
 

@@ -10,12 +10,14 @@ from stream_detector.events import limits
 from stream_detector.events.coerce import convert, plain
 from stream_detector.events.names import fold, listing, match, nearest
 from stream_detector.events.records import KEY, TIMESTAMP
-from stream_detector.events.schema import FieldType, Schema
-from stream_detector.events.times import EITHER_ORDER, refuse_day_numbers
-from stream_detector.events.values import categories
+from stream_detector.events.schema import FieldType, Schema, TimeStyle
+from stream_detector.events.times import EITHER_ORDER, date_digits, refuse_day_numbers
+from stream_detector.events.values import categories, numbers
 from stream_detector.settings.reading import ReadingSettings
 from stream_detector.settings.training import Roles
 from trainer.field_types import Skipped, field_type
+
+_PROBED_TIMES = 2_000
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,11 @@ def infer(sample: pl.DataFrame, roles: Roles, reading: ReadingSettings | None = 
         raise UserError("the history holds no readable events; give a file or a time range that has some")
     columns = _respelled({column.name: column for column in plain(sample)}, roles)
     declared = _declared(roles)
+    style = TimeStyle(roles.time_zone)
     if roles.time:
-        _check_times(columns[roles.time], roles.time_zone)
+        date_order = reading.date_order if reading else None
+        style = TimeStyle(roles.time_zone, date_order, _date_digits(columns[roles.time]))
+        _check_times(columns[roles.time], style)
     if roles.label:
         normal = _normal_rows(columns[roles.label])
         columns = {name: column.filter(normal) for name, column in columns.items()}
@@ -68,7 +73,14 @@ def infer(sample: pl.DataFrame, roles: Roles, reading: ReadingSettings | None = 
     _check_count(measured, skipped)
     needed = {*roles.entity, roles.time, roles.channel}
     optional = tuple(name for name in (roles.id, roles.label) if name and name not in needed)
-    return Inference(Schema(fields=fields, time_zone=roles.time_zone, optional=optional), measured, skipped)
+    schema = Schema(
+        fields=fields,
+        time_zone=style.zone,
+        date_order=style.date_order,
+        date_digits=style.date_digits,
+        optional=optional,
+    )
+    return Inference(schema, measured, skipped)
 
 
 def _declared(roles: Roles) -> dict[str, FieldType]:
@@ -110,20 +122,27 @@ def _covered(pattern: str, names: Sequence[str]) -> list[str]:
     return own + [name for name in names if fold(name).startswith(prefix)]
 
 
-def _check_times(column: pl.Series, zone: str) -> None:
-    times, unreadable = convert(column, FieldType.TIME, zone)
+def _date_digits(column: pl.Series) -> int | None:
+    """Later events may say 20240115 for a date, unless history's times count up from a start towards that."""
+    probe = column.gather_every(len(column) // _PROBED_TIMES + 1)
+    counts_from_start = (numbers(probe) < 1e8).sum() > probe.count() / 2
+    return date_digits(probe) or (None if counts_from_start else 8)
+
+
+def _check_times(column: pl.Series, style: TimeStyle) -> None:
+    times, unreadable = convert(column, FieldType.TIME, style)
     refuse_day_numbers(column)
     if times.count() > len(unreadable):
         return
     if column.dtype == pl.String and column.str.contains(EITHER_ORDER).any():
-        cure = "01/02/2024 could be two dates, so write ISO 8601, or for CSV set --date-order"
+        cure = "01/02/2024 could be two dates, so write ISO 8601, or set --date-order"
     else:
         cure = "write ISO 8601, such as 2027-01-02T03:04:05Z, or seconds since 1970"
     raise UserError(f"--time names {column.name!r}, which does not hold readable times; {cure}")
 
 
 def _normal_rows(column: pl.Series) -> pl.Series:
-    labels, unreadable = convert(column, FieldType.BOOLEAN, "UTC")
+    labels, unreadable = convert(column, FieldType.BOOLEAN)
     if len(unreadable) > labels.sum() and len(unreadable) > (len(labels) / 100 if labels.any() else 1):
         raise UserError(
             f"--label names {column.name!r}, which holds other values than true and false;"

@@ -10,7 +10,7 @@ import polars as pl
 from stream_detector.arrays import Integers
 from stream_detector.events.batch import Rejection
 from stream_detector.events.names import match
-from stream_detector.events.schema import DTYPES, FieldType, Schema
+from stream_detector.events.schema import DTYPES, FieldType, Schema, TimeStyle
 from stream_detector.events.times import times
 from stream_detector.events.values import booleans, categories, missing, nulls, numbers, unread
 
@@ -21,6 +21,7 @@ _EXPECTED = {
     FieldType.TIME: "an ISO 8601 or epoch time",
 }
 _NONE = np.empty(0, np.int64)
+_PLAIN_TIMES = TimeStyle()
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ def coerce(raw: pl.DataFrame, schema: Schema) -> tuple[pl.DataFrame, dict[int, R
         column = available[names[field]] if field in names else absent
         groups[field_type, column.dtype][field] = column
     blocks = [
-        Block(list(group), *convert(pl.concat(list(group.values())), field_type, schema.time_zone))
+        Block(list(group), *convert(pl.concat(list(group.values())), field_type, schema.time_style))
         for (field_type, _), group in groups.items()
     ]
     return assemble(blocks, schema, raw.height)
 
 
-def convert(values: pl.Series, field_type: FieldType, zone: str) -> tuple[pl.Series, Integers]:
+def convert(
+    values: pl.Series, field_type: FieldType, style: TimeStyle = _PLAIN_TIMES
+) -> tuple[pl.Series, Integers]:
     """Typed values, and the positions of those that were there but could not be read."""
     if values.null_count() == len(values):
         return nulls(len(values), DTYPES[field_type]), _NONE
@@ -61,7 +64,7 @@ def convert(values: pl.Series, field_type: FieldType, zone: str) -> tuple[pl.Ser
         case FieldType.CATEGORY:
             typed = categories(values)
         case FieldType.TIME:
-            typed = times(values, zone)
+            typed = times(values, style)
     if typed.null_count() == values.null_count():
         return typed, _NONE
     lost = unread(values, typed)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +10,6 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from stream_detector.errors import UserError
 from stream_detector.events import limits
 from stream_detector.events.batch import Rejection
 from stream_detector.events.csv_layout import Layout, find_layout
@@ -19,8 +17,6 @@ from stream_detector.events.json_values import TOO_LARGE
 from stream_detector.settings.reading import ReadingSettings
 
 CHUNK_CHARACTERS = 4 << 20
-_UNDECODED = re.compile("[\udc80-\udcff]")
-_NOT_TEXT = Rejection("not_utf8", "the row is not in the file's encoding; set --encoding")
 _BROKEN = Rejection("broken_row", "a quote is misplaced or never closed, or a cell is too long")
 
 
@@ -34,14 +30,16 @@ class Chunk:
 
 
 def csv_chunks(stream: IO[bytes], reading: ReadingSettings, file: str) -> Iterator[Chunk]:
-    """At least one chunk, so that a file of no rows still shows its columns."""
-    texts = _whole_lines(io.TextIOWrapper(stream, reading.encoding, "surrogateescape"))
+    """At least one chunk, so that a file of no rows still shows its columns.
+
+    Raises `UnicodeError` at the first byte that is not in the encoding. To reject only those rows would lose
+    every event with an accented letter.
+    """
+    texts = _whole_lines(io.TextIOWrapper(stream, reading.encoding))
     lines = io.StringIO(next(texts, "").removeprefix("\ufeff")).readlines()
-    if lines and ("\0" in lines[0] or _UNDECODED.search(lines[0])):
-        raise UserError(f"{file} is not {reading.encoding} text; save it as UTF-8 CSV, or set --encoding")
+    if lines and "\0" in lines[0]:  # UTF-16 with no byte-order mark is valid UTF-8
+        raise UnicodeError
     layout = find_layout(lines, reading.separator, file)
-    if _UNDECODED.search("".join(layout.names)):
-        raise UserError(f"{file} is not {reading.encoding} text; save it as UTF-8 CSV, or set --encoding")
     text = "".join(lines[layout.lines_before_rows :])
     del lines
     while True:
@@ -68,7 +66,7 @@ def _regular(text: str, layout: Layout) -> Chunk | None:
     """Polars is ten times faster than the csv module, but pads short rows and cannot name broken ones."""
     if not all(layout.names) or text.startswith("\ufeff") or _has_long_line(text):
         return None
-    with suppress(pl.exceptions.PolarsError, UnicodeError):
+    with suppress(pl.exceptions.PolarsError):
         data = text.encode()
         rows = data.count(b"\n")
         if _separators(data, layout.separator) == rows * (len(layout.names) - 1):
@@ -108,7 +106,6 @@ def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
     rows: list[list[str]] = []
     rejected: dict[int, Rejection] = {}
     originals: dict[int, str] = {}
-    undecoded = _UNDECODED.search(text)
     at = 0
     for cells, end in _parsed(lines, layout.separator):
         if (
@@ -124,10 +121,8 @@ def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
             problem = TOO_LARGE
         elif cells is None:
             problem = _BROKEN
-        elif not (joined := "".join(cells)).strip():
+        elif not "".join(cells).strip():
             continue
-        elif undecoded and _UNDECODED.search(joined):
-            problem = _NOT_TEXT
         elif len(cells) != width and "".join(cells[width:] or layout.names[len(cells) :]).strip():
             problem = Rejection("ragged_row", f"{len(cells)} cells, where the header has {width}")
         if problem:

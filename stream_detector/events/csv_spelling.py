@@ -1,16 +1,18 @@
 """Decimal marks and date orders: what one cell cannot show, but its column can.
 
-Cells are rewritten in the plain spelling as they are read, so a replayed file means what the file does.
+A column is read by its own cells and the user's settings, never by its neighbours. Its cells are rewritten in
+the plain spelling as they are read, so a replayed file means what the file does.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from stream_detector.events.times import EITHER_ORDER
-from stream_detector.settings.reading import ReadingSettings
+from stream_detector.events.times import DOTTED_DATE, EITHER_ORDER, year_first
+from stream_detector.events.values import missing
+from stream_detector.settings.reading import DateOrder, ReadingSettings
 
 
 def _number(digits: str) -> str:
@@ -19,19 +21,23 @@ def _number(digits: str) -> str:
 
 
 EITHER_MARK = r"^\s*-?[1-9][0-9]{0,2},[0-9]{3}\s*$"
-_NUMERIC = _number(r"\d[\d.,\s']*")
 _WITH_COMMA = _number(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d[\d\s']*)(?:,\d+)?")
 _WITH_POINT = _number(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d[\d\s']*)(?:\.\d+)?")
+_IP_ADDRESS = r"^\s*(?:(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})(?:\.|\s*$)){4}$"
 _ROWS_SEEN = 200
+_CELLS_COUNTED = 50_000
+_MAJORITY = 10
+"""One reading of a column wins if this many times more cells need it than need the other."""
 _CELL = pl.col("value")
 
-Votes = dict[str, Counter[str]]
+Counts = dict[str, Counter[str]]
+"""For each column, how many of its cells have each form."""
 
 
 @dataclass
 class Spelling:
     marks: dict[str, str] = field(default_factory=dict)
-    orders: dict[str, str] = field(default_factory=dict)
+    orders: dict[str, DateOrder] = field(default_factory=dict)
     doubts: dict[str, str] = field(default_factory=dict)
     """Why a column cannot be read, and the setting that settles it."""
 
@@ -42,92 +48,135 @@ class Spelling:
         return frame.with_columns(
             *(_ungrouped(frame[name]) for name in pointed),
             *(_pointed(frame[name]) for name, mark in self.marks.items() if mark == "comma"),
-            *(_year_first(frame[name], order) for name, order in self.orders.items()),
+            *(year_first(frame[name], order) for name, order in self.orders.items()),
         )
 
 
 def find_spelling(frames: Iterable[pl.DataFrame], reading: ReadingSettings) -> Spelling:
-    """Reads past the first frame only while a column is in doubt."""
-    marks: Votes = defaultdict(Counter)
-    orders: Votes = defaultdict(Counter)
-    spelling = Spelling()
-    for index, frame in enumerate(frames):
-        if index == 0:
-            numeric, dated = _shaped_like(frame, _NUMERIC, 0), _shaped_like(frame, EITHER_ORDER, 1)
-        for votes, counted in ((marks, _mark_votes(frame, numeric)), (orders, _order_votes(frame, dated))):
-            for name, vote, count in counted:
-                votes[name][vote] += count
-        spelling = _decide({name: marks[name] for name in numeric}, orders, reading)
-        if not spelling.doubts:
+    """Reads past the first frame only while later cells could settle a column or put it in doubt."""
+    numbers: Counts = {}
+    dates: Counts = {}
+    spelling, unseen = Spelling(), None
+    for frame in frames:
+        unseen = frame.columns if unseen is None else unseen
+        kinds = _kinds(frame, unseen)
+        unseen = [name for name in unseen if name not in kinds]
+        numbers |= {name: Counter() for name, kind in kinds.items() if kind == "number"}
+        dates |= {name: Counter() for name, kind in kinds.items() if kind == "date"}
+        _count_numbers(frame, numbers)
+        _count_dates(frame, dates)
+
+        spelling = Spelling()
+        has_decimal_commas = any(_mark(forms) == "comma" for forms in numbers.values())
+        _decide_marks(spelling, numbers, reading.decimal, has_decimal_commas)
+        _decide_orders(spelling, dates, reading.date_order)
+        undecided = dates.keys() - spelling.orders.keys()
+        if has_decimal_commas:
+            undecided |= numbers.keys() - spelling.marks.keys()
+        if not (spelling.doubts or undecided or unseen):
             break
     return spelling
 
 
-def _cells(frame: pl.DataFrame, names: list[str], rows: int | None = None) -> pl.DataFrame:
-    frame = frame[names].gather_every(frame.height // rows + 1) if rows else frame[names]
+def _cells(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """The columns end to end, as `name` and `value`, so that thousands cost the same few calls as one."""
     owners = pl.Series("name", names).gather(
         pl.int_range(frame.height * len(names), eager=True) // max(frame.height, 1)
     )
-    return pl.DataFrame([owners, pl.concat(frame.get_columns()).alias("value")]).drop_nulls()
+    return pl.DataFrame([owners, pl.concat(frame[names].get_columns()).alias("value")]).drop_nulls()
 
 
-def _shaped_like(frame: pl.DataFrame, pattern: str, least: int) -> list[str]:
-    counts = (
-        _cells(frame, frame.columns, _ROWS_SEEN)
-        .group_by("name")
-        .agg(_CELL.str.contains(pattern).sum(), pl.len())
-    )
-    found = {name: (fits, total) for name, fits, total in counts.iter_rows()}
-    shares = {name: found.get(name, (0, 0)) for name in frame.columns}
-    return [name for name, (fits, total) in shares.items() if fits >= max(least, 0.8 * total)]
-
-
-def _mark_votes(frame: pl.DataFrame, names: list[str]) -> Iterator[tuple[str, str, int]]:
+def _kinds(frame: pl.DataFrame, names: list[str]) -> dict[str, str]:
+    """`number`, `date` or `text`, for each of these columns that has a value in this frame."""
     if not names:
-        return
-    with_commas = _cells(frame, names).filter(_CELL.str.contains(",", literal=True))
-    cells = pl.concat(
-        [_cells(frame, names, _ROWS_SEEN), with_commas.gather_every(len(with_commas) // 100_000 + 1)]
+        return {}
+    sample = (
+        frame[names].select(pl.all().drop_nulls().head(_ROWS_SEEN).implode()).unpivot(variable_name="name")
     )
+    cells = sample.explode("value").drop_nulls()
+    number = (_CELL.str.contains(_WITH_POINT) | _CELL.str.contains(_WITH_COMMA)) & ~_CELL.str.contains(
+        _IP_ADDRESS
+    )
+    date = _CELL.str.contains(EITHER_ORDER) | _CELL.str.contains(DOTTED_DATE)
+    shares = (
+        cells.filter(~missing(cells["value"]))
+        .select("name", number=number, date=date)
+        .group_by("name")
+        .mean()
+    )
+    return {
+        name: "number" if numbers >= 0.8 else "date" if dates >= 0.8 else "text"
+        for name, numbers, dates in shares.iter_rows()
+    }
+
+
+def _count_numbers(frame: pl.DataFrame, counts: Counts) -> None:
+    """A cell shows a decimal `comma` or `point`, or has one of three forms that show neither."""
+    if not counts:
+        return
+    cells = _cells(frame, list(counts))
+    has_comma = _CELL.str.contains(",", literal=True)
     comma, point = _CELL.str.contains(_WITH_COMMA), _CELL.str.contains(_WITH_POINT)
-    vote = pl.when(comma & ~point).then(pl.lit("comma")).when(point & ~comma).then(pl.lit("point"))
-    vote = vote.when(_CELL.str.contains(EITHER_MARK)).then(pl.lit("1,234"))
-    vote = vote.when(_CELL.str.contains(EITHER_MARK.replace("},", r"}\."))).then(pl.lit("1.234"))
-    yield from cells.group_by("name", vote.alias("vote")).len().drop_nulls().iter_rows()
+    form = (
+        pl.when(comma & point)
+        .then(pl.when(has_comma).then(pl.lit("1,234")).otherwise(pl.lit("1.234")))
+        .when(comma)
+        .then(pl.when(has_comma).then(pl.lit("comma")).otherwise(pl.lit("1.234.567")))
+        .when(point)
+        .then(pl.lit("point"))
+    )
+    # Cells with commas are sampled apart, so that a few are not lost among many with points.
+    for marked in cells.filter(has_comma), cells.filter(_CELL.str.contains(".", literal=True) & ~has_comma):
+        step = len(marked) // _CELLS_COUNTED + 1
+        forms = marked.gather_every(step).group_by("name", form.alias("form")).len().drop_nulls()
+        for name, its_form, count in forms.iter_rows():
+            counts[name][its_form] += count * step
 
 
-def _order_votes(frame: pl.DataFrame, names: list[str]) -> Iterator[tuple[str, str, int]]:
-    for name in names:
-        first, second, _ = (
-            frame[name].str.extract_groups(EITHER_ORDER).struct.unnest().cast(pl.Int8, strict=False)
-        )
-        yield name, "day-first", int(((first > 12) & (second <= 12)).sum())
-        yield name, "month-first", int(((second > 12) & (first <= 12)).sum())
+def _count_dates(frame: pl.DataFrame, counts: Counts) -> None:
+    for name, forms in counts.items():
+        parts = frame[name].str.extract_groups(r"^\s*([0-9]{1,2})[./-]([0-9]{1,2})[./-]")
+        first, second = parts.struct.unnest().cast(pl.Int8)
+        forms["day-first"] += int(((first > 12) & (second <= 12)).sum())
+        forms["month-first"] += int(((second > 12) & (first <= 12)).sum())
+        forms["01/02/2024"] += int(frame[name].str.contains(EITHER_ORDER).sum())
 
 
-def _decide(marks: Votes, orders: Votes, reading: ReadingSettings) -> Spelling:
-    """A setting wins, then the column's own cells, then the rest of the file."""
-    spelling = Spelling()
-    in_file: Counter[str] = sum(marks.values(), Counter())
-    file_mark = _winner(in_file, "point", "comma")
-    for name, votes in marks.items():
-        if mark := reading.decimal or _winner(votes, "point", "comma") or file_mark:
+def _mark(forms: Counter[str]) -> str | None:
+    """The decimal mark that a column's own cells show.
+
+    A stray cell must not make all the others a thousand times larger, so it is weighed against those too.
+    """
+    for mark, other, enlarged in ("point", "comma", "1,234"), ("comma", "point", "1.234"):
+        if forms[mark] > _MAJORITY * forms[other] and _MAJORITY * forms[mark] >= forms[enlarged]:
+            return mark
+    return None
+
+
+def _decide_marks(spelling: Spelling, numbers: Counts, setting: str | None, has_decimal_commas: bool) -> None:
+    """1.234 has a decimal point, unless something in the file suggests that points group thousands."""
+    cure = "set --decimal point or --decimal comma"
+    for name, forms in numbers.items():
+        grouped = has_decimal_commas or forms["comma"] or (forms["1.234"] and forms["1.234.567"])
+        if mark := _mark(forms) or setting:
             spelling.marks[name] = mark
-        elif votes["1,234"] or (votes["1.234"] and in_file["comma"]):
-            example = "1,234" if votes["1,234"] else "1.234"
-            spelling.doubts[name] = f"has numbers such as {example}; set --decimal point or --decimal comma"
-    file_order = _winner(sum(orders.values(), Counter()), "day-first", "month-first")
-    for name, votes in orders.items():
-        if order := reading.date_order or _winner(votes, "day-first", "month-first") or file_order:
-            spelling.orders[name] = order
-        else:
+        elif forms["1,234"]:
+            spelling.doubts[name] = f"has numbers such as 1,234; {cure}"
+        elif grouped and (forms["1.234"] or forms["1.234.567"]):
+            spelling.doubts[name] = f"has numbers such as 1.234; {cure}"
+
+
+def _decide_orders(spelling: Spelling, dates: Counts, setting: DateOrder | None) -> None:
+    """Dates such as 01.02.2024 are in no doubt: with nothing to say otherwise, the day is first."""
+    for name, forms in dates.items():
+        if setting:
+            spelling.orders[name] = setting
+        elif forms["day-first"] > _MAJORITY * forms["month-first"]:
+            spelling.orders[name] = "day-first"
+        elif forms["month-first"] > _MAJORITY * forms["day-first"]:
+            spelling.orders[name] = "month-first"
+        elif forms["01/02/2024"] or forms["month-first"]:
             spelling.doubts[name] = "has dates such as 01/02/2024; set --date-order day-first or month-first"
-    return spelling
-
-
-def _winner(votes: Counter[str], one: str, other: str) -> str | None:
-    """A few stray cells do not outvote a column."""
-    return one if votes[one] > 10 * votes[other] else other if votes[other] > 10 * votes[one] else None
 
 
 def _ungrouped(cells: pl.Series) -> pl.Series:
@@ -137,9 +186,5 @@ def _ungrouped(cells: pl.Series) -> pl.Series:
 
 def _pointed(cells: pl.Series) -> pl.Series:
     pointed = cells.str.replace_all(r"[.\s']", "").str.replace(",", ".", literal=True)
-    return pointed.zip_with(cells.str.contains(_WITH_COMMA).fill_null(False), cells)
-
-
-def _year_first(cells: pl.Series, order: str) -> pl.Series:
-    cells = cells.str.replace(EITHER_ORDER, "$3-$2-$1" if order == "day-first" else "$3-$1-$2")
-    return cells.str.replace(r"^([7-9][0-9]-)", "19$1").str.replace(r"^([0-6][0-9]-)", "20$1")
+    marked = cells.str.contains(_WITH_COMMA) & cells.str.contains("[.,]")  # a card number keeps its spaces
+    return pointed.zip_with(marked.fill_null(False), cells)

@@ -102,7 +102,10 @@ class EventFile:
             except (EOFError, zlib.error, gzip.BadGzipFile):
                 raise UserError(f"{self.path} is cut off or damaged; copy or compress it again") from None
             except UnicodeError:
-                raise UserError(f"{self.path} is not {self._reading.encoding} text; set --encoding") from None
+                raise UserError(
+                    f"{self.path} is not {self._reading.encoding} text; save it as UTF-8,"
+                    " or set --encoding to the one that it has, such as cp1252 or utf-16"
+                ) from None
 
 
 def table_chunks(frame: pl.DataFrame) -> Iterator[Chunk]:
@@ -157,7 +160,7 @@ def _as_json(chunk: Chunk) -> Packed:
     values = Packed(data, starts, ends - starts)
     if not chunk.lines:
         return values
-    broken = {row: line.encode(errors="surrogateescape") for row, line in chunk.lines.items()}
+    broken = {row: line.encode() for row, line in chunk.lines.items()}
     return Packed.of([broken.get(row) or values[row] for row in range(len(values))])
 
 

@@ -138,7 +138,7 @@ class _Cells:
             return pl.Series(floats), others
         kinds = self.kinds[others]
         texts, unreadable = others[kinds == walk.TEXT], others[(kinds > walk.NULL) & (kinds != walk.TEXT)]
-        typed, lost = convert(self._series(walk.TEXT, texts), FieldType.NUMBER, "UTC")
+        typed, lost = convert(self._series(walk.TEXT, texts), FieldType.NUMBER)
         floats[others] = np.nan
         floats[texts] = typed.to_numpy()
         return pl.Series(floats, nan_to_null=True), np.concatenate([unreadable, texts[lost]])
@@ -158,7 +158,7 @@ class _Cells:
                 self._texts(positions) if kind == walk.TEXT else (self._series(kind, positions), False)
             )
             if not (tidy and field_type is FieldType.CATEGORY):
-                values, lost = convert(values, field_type, schema.time_zone)
+                values, lost = convert(values, field_type, schema.time_style)
                 unreadable.append(positions[lost])
             parts.append((positions, values))
         return self._merged(parts, DTYPES[field_type]), np.concatenate(unreadable)

@@ -1,20 +1,22 @@
 """How to read a CSV file where it could mean two things."""
 
 import codecs
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from pydantic import field_validator
 
 from stream_detector.settings.group import Group
+
+DateOrder: TypeAlias = Literal["day-first", "month-first"]
 
 
 class ReadingSettings(Group):
     separator: str | None = None
     """The character between a CSV file's columns, or `tab`. The default is what the file shows."""
     decimal: Literal["point", "comma"] | None = None
-    """`point` or `comma`: the decimal mark of a CSV file whose numbers do not show it, such as 1,234."""
-    date_order: Literal["day-first", "month-first"] | None = None
-    """`day-first` or `month-first`: for a CSV file whose dates do not show it, such as 01/02/2024."""
+    """`point` or `comma`: the decimal mark of a CSV column whose numbers do not show it, such as 1,234."""
+    date_order: DateOrder | None = None
+    """`day-first` or `month-first`: for dates such as 01/02/2024. A model keeps it for events."""
     encoding: str = "utf-8"
     """A CSV file's encoding, such as `cp1252` or `utf-16`."""
 

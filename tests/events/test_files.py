@@ -39,7 +39,7 @@ SAVED = {
     "quoted.csv": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "spaced.csv": CLEAN.replace(",", ", "),
     "decimal comma.csv": CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
-    "grouped id.csv": CLEAN.replace(",", ";").replace(".5", ",5").replace("876953", " 876 953"),
+    "grouped id.csv": CLEAN.replace("3527213246127876953", f"{3527213246127876953:,}".replace(",", "\u00a0")),
     "groups.csv": CLEAN.replace("1234.5", '"1,234.5"'),
     "header.csv": CLEAN.replace("at,shop id,amount", "AT ,Shop_ID, Amount"),
     "title.csv": "Payments, January\n\n" + CLEAN,
@@ -97,12 +97,12 @@ def test_parquet_tables_and_dicts_read_alike(tmp_path):
 
 
 def test_broken_rows_are_rejected_in_place(save):
-    rows = [b"1,a", b"2", b"3,b,c", b'4,"open', b"5,d", b'6,"two\nlines"', b"7,\xff", b'8,5" pipe', b"9,e,"]
+    rows = [b"1,a", b"2", b"3,b,c", b'4,"open', b"5,d", b'6,"two\nlines"', b'8,5" pipe', b"9,e,"]
     path = save(b"x,c\n" + b"\n".join([*rows, b"0," + b"z" * limits.RECORD_BYTES, b"10,f"]))
     fields = {"x": "number", "c": "category"}
     found = read(path, fields)
     assert found == [
-        (1, "a"), "ragged_row", "ragged_row", "broken_row", (5, "d"), (6, "two\nlines"), "not_utf8",
+        (1, "a"), "ragged_row", "ragged_row", "broken_row", (5, "d"), (6, "two\nlines"),
         (8, '5" pipe'), (9, "e"), "too_large", (10, "f"),
     ]  # fmt: skip
     assert [row if isinstance(row, tuple) else None for row in replayed(path, fields)] == [
@@ -161,6 +161,17 @@ def test_a_late_row_settles_the_date_order(save, monkeypatch):
         ),
         ("x;y\n1,234;1\n", {"x": "number"}, "--decimal", {"decimal": "comma"}, 1.234),
         ("x;y\n1,234;1\n", {"x": "number"}, "--decimal", {"decimal": "point"}, 1234),
+        ("x;y\n1,234;1,5\n", {"x": "number"}, "--decimal", {"decimal": "point"}, 1234),
+        ("x;y\n1.234;1,5\n", {"x": "number"}, "--decimal", {"decimal": "point"}, 1.234),
+        ("x;y\n1.234.567;1,5\n", {"x": "number"}, "--decimal", {"decimal": "comma"}, 1234567),
+        (
+            "at,sent\n02/01/2027 10:00,12/31/2026\n",
+            {"at": "time"},
+            "--date-order",
+            {"date_order": "day-first"},
+            ROWS[0][0],
+        ),
+        ("x,y\n1,2\n".encode("utf-16-le"), {"x": "number"}, "--encoding", {"encoding": "utf-16-le"}, 1),
         ("x;y;z\n1.234;1,5;2.5\n", {"x": "number"}, "--decimal", {"decimal": "comma"}, 1234),
         ("x,y\n1,2\n".encode("utf-16"), {"x": "number"}, "--encoding", {"encoding": "utf-16"}, 1),
         ("é,y\n1,2\n".encode("cp1252"), {"é": "number"}, "--encoding", {"encoding": "cp1252"}, 1),
@@ -170,6 +181,75 @@ def test_an_ambiguous_file_names_the_setting_that_settles_it(content, fields, fl
     with pytest.raises(UserError, match=flag):
         read(save(content), fields)
     assert read(save(content), fields, **settings) == [(value,)]
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize(
+    "code", ["192.168.139.220", "10.0.0.1", "1.100.200", "555.123.456", "555 123 456", "1.2.3"]
+)
+def test_dotted_codes_stay_as_they_are_and_change_no_other_column(code, separator, save):
+    path = save(f"code,latency\n{code},4.239\n{code},12.500\n".replace(",", separator))
+    fields = {"code": "category", "latency": "number"}
+    assert read(path, fields) == replayed(path, fields) == [(code, 4.239), (code, 12.5)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"decimal": "comma"}])
+def test_a_code_keeps_its_spaces_beside_decimal_commas(settings, save):
+    path = save("card;amount\n4111 1111 1111 1111;12,5\n")
+    assert read(path, {"card": "category", "amount": "number"}, **settings) == [("4111 1111 1111 1111", 12.5)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"decimal": "comma"}])
+def test_addresses_and_decimal_points_survive_beside_decimal_commas(settings, save):
+    path = save("ip;amount;north\n192.168.139.220;1.234,5;48.137\n172.116.200.101;1.234;48.1\n")
+    assert read(path, {"ip": "category", "amount": "number", "north": "number"}, **settings) == [
+        ("192.168.139.220", 1234.5, 48.137),
+        ("172.116.200.101", 1234, 48.1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("usual", "stray"), [("4.239", "4,5"), ("4.239", "1.234.567"), ("4,239", "4.5"), ("4,239", "1,234,567")]
+)
+def test_a_stray_cell_does_not_multiply_its_column_by_a_thousand(usual, stray, save):
+    with pytest.raises(UserError, match="--decimal"):
+        read(save("x;y\n" + f"{usual};1\n" * 50 + f"{stray};1\n"), {"x": "number"})
+
+
+def test_cells_that_come_late_in_a_file_are_judged_too(save, monkeypatch):
+    monkeypatch.setattr(csv_rows, "CHUNK_CHARACTERS", 50)
+    path = save("count;amount;ip\n" + "950;1,5;\n" * 20 + "1.200;1,5;192.168.139.220\n")
+    fields = {"count": "number", "ip": "category"}
+    with pytest.raises(UserError, match=r"'count'.*--decimal"):
+        read(path, fields)
+    assert read(path, fields, decimal="comma")[-1] == (1200, "192.168.139.220")
+
+
+@pytest.mark.parametrize(
+    ("dates", "settings", "month"),
+    [
+        (["03.04.2024"], {}, 4),
+        (["03.04.2024"], {"date_order": "day-first"}, 4),
+        (["03.04.2024"], {"date_order": "month-first"}, 3),
+        (["3.4.2024 10:30"], {"date_order": "month-first"}, 3),
+        (["03.04.2024", "03.25.2024"], {}, 3),
+    ],
+)
+def test_dotted_dates_follow_the_setting_or_their_column(dates, settings, month, save):
+    (micros,), *_ = read(save("at,x\n" + "".join(f"{at},1\n" for at in dates)), {"at": "time"}, **settings)
+    assert datetime.fromtimestamp(micros / 1e6, UTC).month == month
+
+
+@pytest.mark.parametrize("plain_rows", [0, 5000])
+@pytest.mark.parametrize(
+    ("encoding", "shop"), [("cp1252", "café"), ("cp1251", "кафе"), ("shift_jis", "喫茶")]
+)
+def test_one_row_in_another_encoding_stops_the_file(encoding, shop, plain_rows, save, monkeypatch):
+    monkeypatch.setattr(csv_rows, "CHUNK_CHARACTERS", 10_000)
+    path = save(("shop,x\n" + "garage,1\n" * plain_rows + f"{shop},2\n").encode(encoding))
+    with pytest.raises(UserError, match="--encoding"):
+        read(path, {"shop": "category"})
+    assert read(path, {"shop": "category"}, encoding=encoding)[-1] == (shop,)
 
 
 def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(save):

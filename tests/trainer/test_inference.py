@@ -1,8 +1,12 @@
+from datetime import UTC, datetime, timedelta
+
 import numpy as np
 import polars as pl
 import pytest
 
 from stream_detector.errors import UserError
+from stream_detector.events.source import open_source
+from stream_detector.settings.reading import ReadingSettings
 from stream_detector.settings.training import Roles
 from trainer.inference import infer
 
@@ -58,6 +62,8 @@ COLUMNS = [
     ("x", [f"2027-01-{at % 28 + 1:02}T03:04:05Z" for at in ROWS], "timestamp"),
     ("x", ["01/02/2027"] * N, "timestamp"),
     ("x", 1.8e12 + RANDOM.integers(900, size=N).cumsum(), "timestamp"),
+    ("x", among(20240115103000, 20240116090501, 20240301235959), "timestamp"),
+    ("booking_day", among(20240115, 20240116, 20240301), "timestamp"),
     ("created_at", 1.8e9 + NOISE * 1e6, "timestamp"),
     ("Time", RANDOM.poisson(2, N).cumsum(), "timestamp"),
     ("x", [f"the customer rang about order {at % 1500}" for at in ROWS], "free text"),
@@ -80,6 +86,45 @@ def test_a_column_is_judged_alike_typed_or_as_text(name, values, wanted):
         found = inferred({name: column})
         assert wanted in (found.skipped.get(name) or found.schema.fields[name])
         assert (name in found.measured) != (name in found.skipped)
+
+
+def times_as_trained(history, later=None, **reading):
+    """The times of `later` events, as JSON and as a table, under the schema that `history` gives."""
+    sample = pl.DataFrame({"at": history, "x": NOISE[: len(history)]})
+    schema = infer(sample, Roles(time="at"), ReadingSettings(**reading)).schema
+    table = pl.DataFrame({"at": later or history, "x": 1.0})
+    as_json, as_table = (
+        next(open_source(it).events(schema)).columns["at"] for it in (table.to_dicts(), table)
+    )
+    assert as_json.equals(as_table)
+    return as_json.cast(pl.Datetime("us", "UTC")).to_list()
+
+
+@pytest.mark.parametrize("typed", [str, int])
+@pytest.mark.parametrize("pattern", ["%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "%Y%m%d%H%M%S000"])
+def test_times_written_as_digits_are_dates(pattern, typed):
+    start = datetime(2024, 1, 15, 10, 30, tzinfo=UTC)
+    written = [(start + timedelta(seconds=50_001 * step)).strftime(pattern) for step in range(100)]
+    wanted = [datetime.strptime(text, pattern).replace(tzinfo=UTC) for text in written]
+    assert times_as_trained([typed(text) for text in written]) == wanted
+
+
+@pytest.mark.parametrize("first", [20_240_000, 2_024_011_500])
+def test_seconds_that_happen_to_spell_a_date_stay_seconds(first):
+    seconds = list(range(first, first + 200))
+    assert [time.timestamp() for time in times_as_trained(seconds)] == seconds
+
+
+def test_a_later_event_may_write_its_date_as_digits():
+    found = times_as_trained(["2024-01-01T00:00:00Z"] * 30, ["20240115", "20240230"])
+    assert found == [datetime(2024, 1, 15, tzinfo=UTC), None]
+
+
+@pytest.mark.parametrize("date", ["03.04.2024", "03/04/2024", "3-4-24"])
+@pytest.mark.parametrize(("order", "month", "day"), [("month-first", 3, 4), ("day-first", 4, 3)])
+def test_the_date_order_holds_for_every_source(date, order, month, day):
+    found = times_as_trained([f"{date} 10:30"] * 30, date_order=order)
+    assert found[0] == datetime(2024, month, day, 10, 30, tzinfo=UTC)
 
 
 def test_each_entitys_own_counter_is_skipped():
