@@ -1,12 +1,15 @@
 """Compilation of the sequential loops that numpy cannot express."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+_compile = partial(numba.njit, nogil=True, error_model="numpy")
 
 
 def compiled(function: Function) -> Function:
@@ -15,28 +18,33 @@ def compiled(function: Function) -> Function:
     The cache notices changes to the function's own file only, so a compiled function should not call
     one from another module.
     """
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
-    dispatcher._cache = _Cache(function)
+    dispatcher = _compile(function)
+    try:
+        dispatcher._cache = _cache_class()(function)
+    except Exception:  # its private classes may change in any way, and that must cost only start-up time
+        with suppress(RuntimeError):  # numba's own cache needs a folder that it can write to
+            dispatcher = _compile(function, cache=True)
     return cast(Function, dispatcher)
 
 
-class _ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
+@cache
+def _cache_class() -> Any:
     """Numba ignores a cache it cannot write to, which would make a read-only image compile at each start."""
+    from numba.core import caching
 
-    @classmethod
-    def from_function(cls, function: object, path: str) -> "_ReadOnlyLocator":
-        return cls(function, path)
+    class Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+        def ensure_cache_path(self) -> None:
+            with suppress(OSError):
+                super().ensure_cache_path()
 
+    class Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
+        _locator_classes = (caching.UserProvidedCacheLocator, Locator)
 
-class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (caching.UserProvidedCacheLocator, _ReadOnlyLocator)
+    class Cache(caching.FunctionCache):  # type: ignore[misc]
+        _impl_class = Storage
 
+        def save_overload(self, *arguments: object, **options: object) -> None:
+            with suppress(OSError):  # read-only: the code stays in memory
+                super().save_overload(*arguments, **options)
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _Storage
-
-    def save_overload(self, signature: object, result: object) -> None:
-        try:
-            super().save_overload(signature, result)
-        except OSError:
-            return  # read-only: the code stays in memory
+    return Cache
