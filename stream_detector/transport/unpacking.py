@@ -15,6 +15,7 @@ from stream_detector.transport.walk import ATTRIBUTES, BASE_OFFSET, BODY, COUNT,
 
 PIECE_RECORDS = 32_768
 PIECE_BYTES = 8 << 20
+"""A piece ends at the record that reaches either bound, even in the middle of a producer's batch."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,12 @@ def unpack(
             chosen = expanded
         _check(data, index[done:stop])
         final, done = index[done:stop][-1].tolist(), stop
-        batch = _records(bodies, chosen, partition, first_offset)
+        batch = _next_records(bodies, chosen, partition, first_offset)
+        while chosen[:, COUNT].any():
+            offset = int(batch.offsets[-1])
+            epoch = chosen[chosen[:, BASE_OFFSET] <= offset, walk.EPOCH].max(initial=-1)
+            yield Piece(partition, batch, [], offset + 1, int(epoch), last=False)
+            batch = _next_records(bodies, chosen, partition, first_offset)
         yield Piece(
             partition,
             batch,
@@ -124,11 +130,11 @@ def _expanded(data: bytes, index: Integers, partition: int) -> tuple[bytes, Inte
     return b"".join(bodies), index, oversized
 
 
-def _records(bodies: bytes, index: Integers, partition: int, first_offset: int) -> Batch:
+def _next_records(bodies: bytes, index: Integers, partition: int, first_offset: int) -> Batch:
+    """As many unread records as fit in a piece. They are marked as read in `index`."""
     data = np.frombuffer(bodies, np.uint8)
-    room = min(int(index[:, COUNT].sum()), len(data) // walk.SMALLEST_RECORD)
-    table = np.empty((walk.COLUMNS, room), np.int64)
-    count = walk.walk_records(data, index, first_offset, table)
+    table = np.empty((walk.COLUMNS, min(int(index[:, COUNT].sum()), PIECE_RECORDS)), np.int64)
+    count = walk.walk_records(data, index, first_offset, table, PIECE_BYTES)
     if count < 0:
         raise ValueError("a batch holds a malformed record")
     table[walk.PARTITION] = partition

@@ -11,7 +11,6 @@ from stream_detector.compiled import compiled
 HEADER_BYTES = 61
 CHECKED_FROM = 21
 """A batch's checksum covers it from here to its end."""
-SMALLEST_RECORD = 7
 CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20
 
 # The columns of the index, which has an entry for each batch.
@@ -63,16 +62,23 @@ def index_batches(data: Bytes, index: Integers) -> int:
 
 
 @compiled
-def walk_records(data: Bytes, index: Integers, first_offset: int, table: Integers) -> int:
-    """Fill `table` with the records from `first_offset` on. Returns how many, or -1 if any is malformed."""
-    row = 0
+def walk_records(data: Bytes, index: Integers, first_offset: int, table: Integers, most_bytes: int) -> int:
+    """Fill `table` with the records from `first_offset` on. Returns how many, or -1 if any is malformed.
+
+    It stops early when the table is full or holds `most_bytes` of records. The index's `BODY` and `COUNT`
+    are left at what is still unread, so that another call goes on from there.
+    """
+    row = taken_bytes = 0
     for batch in range(len(index)):
         at, batch_end = index[batch, BODY], index[batch, END]
         if at < 0 or batch_end > len(data):
             return -1
-        for _ in range(index[batch, COUNT]):
+        for unread in range(index[batch, COUNT], 0, -1):
+            if row == table.shape[1] or taken_bytes >= most_bytes:
+                index[batch, BODY], index[batch, COUNT] = at, unread
+                return row
             size, at = _varint(data, at, batch_end)
-            if size < 0 or size > batch_end - at or row >= table.shape[1]:
+            if size < 0 or size > batch_end - at:
                 return -1
             end = at + size
             time_delta, at = _varint(data, at + 1, end)
@@ -88,8 +94,9 @@ def walk_records(data: Bytes, index: Integers, first_offset: int, table: Integer
             appended = index[batch, ATTRIBUTES] & APPEND_TIME
             table[TIMESTAMP, row] = index[batch, BASE_TIME] + (0 if appended else time_delta)
             if table[OFFSET, row] >= first_offset:
-                row += 1
+                row, taken_bytes = row + 1, taken_bytes + size
             at = end
         if at != batch_end:
             return -1
+        index[batch, BODY], index[batch, COUNT] = at, 0
     return row

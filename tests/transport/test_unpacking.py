@@ -108,8 +108,25 @@ def test_pieces_stay_bounded_in_records_and_in_bytes():
     records, hundred = 100 * (PIECE_RECORDS // 40), batch([b"x"] * 100)
     small = b"".join(offset.to_bytes(8) + hundred[8:] for offset in range(0, records, 100))
     counts = [len(piece.batch) for piece in unpack(small, 0, 0, ())]
-    assert sum(counts) == records and max(counts) <= PIECE_RECORDS + 100
+    assert sum(counts) == records and max(counts) <= PIECE_RECORDS
     large = b"".join(batch([bytes(1 << 20)], codec=4, offset=offset) for offset in range(40))
     pieces = list(unpack(large, 0, 0, ()))
     assert [offset for piece in pieces for offset in piece.batch.offsets] == list(range(40))
     assert max(len(piece.batch.data) for piece in pieces) < PIECE_BYTES + (2 << 20)
+
+
+@pytest.mark.parametrize("codec", [0, 4])
+@pytest.mark.parametrize("first", [0, PIECE_RECORDS + 7])
+def test_one_batch_of_many_records_comes_in_several_pieces(codec, first):
+    count = 2 * PIECE_RECORDS + 100
+    pieces = list(unpack(batch([b"{}"] * count, codec) + batch([b"next"], offset=count), 0, first, ()))
+    assert max(len(piece.batch) for piece in pieces) == PIECE_RECORDS
+    assert [offset for piece in pieces for offset in piece.batch.offsets] == list(range(first, count + 1))
+    assert [piece.next_offset for piece in pieces] == [piece.batch.offsets[-1] + 1 for piece in pieces]
+    assert [piece.last for piece in pieces] == [False] * (len(pieces) - 1) + [True]
+
+
+def test_one_batch_of_many_bytes_comes_in_several_pieces():
+    pieces = list(unpack(batch([bytes(1 << 20)] * 30, codec=4), 0, 0, ()))
+    assert [offset for piece in pieces for offset in piece.batch.offsets] == list(range(30))
+    assert max(piece.batch.size for piece in pieces) < PIECE_BYTES + (1 << 20)
