@@ -7,6 +7,8 @@ from stream_detector.errors import UserError
 from stream_detector.service import logs
 from stream_detector.service.metrics import Metrics
 from stream_detector.service.progress import Progress
+from stream_detector.service.rekey_claims import ClaimCheck, refuse_other_keys
+from stream_detector.service.rekey_target import ensure_target
 from stream_detector.service.rekeying import Keying, Rekeyer
 from stream_detector.service.status import Status
 from stream_detector.service.stopping import Interrupted, Stop
@@ -30,12 +32,10 @@ def main(settings: Settings) -> None:
     with ExitStack() as stack, suppress(Interrupted):
         topics = stack.enter_context(closing(Topics(cluster)))
         source = topics.existing(settings.topic)
-        # The copy takes records as large as the source does, and keeps their timestamps.
-        config = {
-            "max.message.bytes": str(topics.max_bytes(source.name)),
-            "message.timestamp.type": "CreateTime",
-        }
-        target = topics.ensure(name, settings.partitions or source.partitions, config)
+        backlog = stack.enter_context(closing(RangeReader(cluster, source.name, skip_oversized=True)))
+        target = ensure_target(topics, backlog, source, name, settings.partitions or source.partitions)
+        schemas = Registry(settings, status.patience) if settings.schema_registry else None
+        refuse_other_keys(cluster, topics, target, Keying(fields, schemas).unchecked_keys)
         producer = stack.enter_context(closing(Producer(cluster)))
         group = f"{settings.group}-rekey-{name}"
         member = stack.enter_context(closing(Member(cluster, source.name, group, settings)))
@@ -43,10 +43,11 @@ def main(settings: Settings) -> None:
             settings,
             topics,
             member,
-            backlog=stack.enter_context(closing(RangeReader(cluster, source.name))),
+            backlog,
             progress=Progress(member, producer),
-            keying=Keying(fields, Registry(settings, status.patience) if settings.schema_registry else None),
+            keying=Keying(fields, schemas),
             writer=BulkWriter(producer, target, topics.max_bytes(name)),
+            claims=ClaimCheck(topics, member, target, fields),
         )
         with suppress(Interrupted):
             rekeyer.run(status)

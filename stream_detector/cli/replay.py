@@ -17,6 +17,7 @@ from stream_detector.service.stopping import Stop
 from stream_detector.transport.bulk import BulkWriter
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.lines import LineReader
+from stream_detector.transport.order import sequence_headers
 from stream_detector.transport.producer import Producer
 from stream_detector.transport.topics import Topics
 
@@ -37,7 +38,9 @@ def main(settings: Settings, file: str) -> None:
     with closing(Producer(cluster)) as producer:
         writer = BulkWriter(producer, topic, max_bytes)
         for keys, values in _paced(batches, settings.rate) if settings.rate else batches:
-            writer.write(keys, values)
+            # One partition keeps the file's order by itself.
+            headers = sequence_headers(writer.written, len(values)) if topic.partitions > 1 else None
+            writer.write(keys, values, headers=headers)
             producer.check_delay()
             if stop.requested:
                 break

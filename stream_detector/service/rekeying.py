@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_detector.arrays import Integers
 from stream_detector.errors import UserError
-from stream_detector.events.decoder import Decoder
+from stream_detector.events.decoder import Decoder, UnreadableFormat
 from stream_detector.events.files import keys_of
 from stream_detector.events.framed import Schemas
 from stream_detector.events.records import Records
@@ -17,14 +16,17 @@ from stream_detector.packed import NULL, Packed
 from stream_detector.service import logs
 from stream_detector.service.progress import Progress
 from stream_detector.service.records import records_of, without_tombstones
+from stream_detector.service.rekey_claims import Claim, ClaimCheck
 from stream_detector.service.status import Status
 from stream_detector.service.stopping import Stop
 from stream_detector.settings.kafka import RekeySettings
 from stream_detector.transport.batch import Batch
 from stream_detector.transport.bulk import BulkWriter
 from stream_detector.transport.member import Member
+from stream_detector.transport.order import in_time_order
 from stream_detector.transport.ranges import RangeReader
 from stream_detector.transport.topics import Topics
+from stream_detector.transport.unpacking import Oversized
 
 UNKEYED_AT_START = 10
 
@@ -33,19 +35,29 @@ class Keying:
     """Keys from fields. A run of records at the start that all lack them means a misspelt name."""
 
     def __init__(self, fields: Sequence[str], schemas: Schemas | None = None) -> None:
-        self._fields = fields
+        self.fields = list(fields)
         self._decoder = Decoder(Schema(fields=dict.fromkeys(fields, FieldType.CATEGORY)), schemas)
-        self._unkeyed, self._found = 0, False
+        self._unkeyed = 0
+        self.found = False
+        """Whether any event has had a key. From then on, no record stops the copying."""
 
     def keys(self, records: Records) -> Packed:
-        return self.checked(keys_of(self._decoder.decode(records).columns)) if self._fields else records.keys
+        try:
+            return self.checked(self.unchecked_keys(records)) if self.fields else records.keys
+        except UnreadableFormat:
+            if not self.found:
+                raise
+            return Packed.of([None] * len(records))  # the detector will set these aside as dead letters
+
+    def unchecked_keys(self, records: Records) -> Packed:
+        return keys_of(self._decoder.decode(records).columns)
 
     def checked(self, keys: Packed) -> Packed:
-        self._found = self._found or not self._fields or bool((keys.lengths != NULL).any())
+        self.found = self.found or not self.fields or bool((keys.lengths != NULL).any())
         self._unkeyed += len(keys)
-        if not self._found and self._unkeyed >= UNKEYED_AT_START:
+        if not self.found and self._unkeyed >= UNKEYED_AT_START:
             raise UserError(
-                f"the first {self._unkeyed} events have no {' or '.join(self._fields)}; check the name"
+                f"the first {self._unkeyed} events have no {' or '.join(self.fields)}; check the name"
             )
         return keys
 
@@ -59,14 +71,21 @@ class Rekeyer:
     progress: Progress
     keying: Keying
     writer: BulkWriter
+    claims: ClaimCheck
+    _source_partitions: int = 0
 
     def run(self, status: Status) -> None:
         positions, stop = self.progress.positions, status.stop
         goals: dict[int, int] = {}
+        self.backlog.on_oversized = self._copy_whole
+        self.claims.before_joining()
         while not stop.requested:
             if self.member.must_join():
-                self._join()
+                self._join(stop)
                 goals = self.topics.ends(self.member.topic, positions)
+                if not self.member.must_join():  # as it must after a commit that failed to record the claim
+                    self._catch_up(stop)
+                continue
             if self.settings.until_caught_up and all(positions[key] >= goal for key, goal in goals.items()):
                 break
             polled = self.member.poll(ahead=False)
@@ -100,17 +119,32 @@ class Rekeyer:
     def _copy(self, batch: Batch) -> None:
         if batch := without_tombstones(batch):
             keys = self.keying.keys(records_of(batch))
-            order = np.argsort(_in_partition_order(batch), kind="stable")
+            order = in_time_order(batch)
             batch = batch.take(order)
             self.writer.write(keys.take(order), batch.values, batch.timestamps, batch.headers)
+            self._renew_claim()
 
-    def _join(self) -> None:
+    def _copy_whole(self, batch: Oversized) -> None:
+        """A batch that is too large to expand becomes one record, which the detector will dead-letter."""
+        logs.warning("a batch is too large to expand", partition=batch.partition, offset=batch.offset)
+        self.writer.write(Packed.of([None]), Packed.of([batch.data]))
+
+    def _renew_claim(self) -> None:
+        claim = Claim(self._source_partitions, self.keying.fields, self.keying.found)
+        self.progress.metadata |= dict.fromkeys(self.progress.positions, claim.text())
+
+    def _join(self, stop: Stop) -> None:
         self.progress.commit()
         for partition in list(self.progress.positions):
             self.progress.forget(partition)
         owned, topic = self.member.join(), self.member.topic
-        commits = self.member.committed(range(self.member.partition_count()))
-        known = min((int(mark) for _, mark in commits.values() if mark.isdecimal()), default=math.inf)
+        if not self.claims.after_joining(owned, stop):
+            return
+        self._source_partitions = self.member.partition_count()
+        commits = self.member.committed(range(self._source_partitions))
+        claims = [claim for commit in commits.values() if (claim := Claim.parse(commit.metadata))]
+        known = min((claim.partitions for claim in claims), default=math.inf)
+        self.keying.found |= any(claim.found and claim.entity == self.keying.fields for claim in claims)
         beginnings = self.topics.beginnings(topic, owned)
         chosen = self.topics.starts(topic, owned, self.settings.beginning)
         for key in owned:
@@ -125,13 +159,7 @@ class Rekeyer:
                     skipped_records=beginnings[key] - offset,
                 )
             self.progress.positions[key] = max(offset, beginnings[key])
-            self.progress.metadata[key] = str(self.member.partition_count())
+        self._renew_claim()
         self.member.seek(self.progress.positions)
         self.progress.commit()
         logs.info("ready", topic=topic, offsets=self.progress.positions)
-
-
-def _in_partition_order(batch: Batch) -> Integers:
-    """Timestamps, lowered where needed so that sorting by them keeps each partition's own order."""
-    runs = np.split(batch.timestamps, np.flatnonzero(np.diff(batch.partitions)) + 1)
-    return np.concatenate([np.minimum.accumulate(run[::-1])[::-1] for run in runs])

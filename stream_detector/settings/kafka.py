@@ -61,6 +61,13 @@ def _url(url: str) -> str:
     return url
 
 
+def _sasl_extension(pair: str) -> str:
+    """The grammar is that of RFC 7628, section 3.1, where `auth` is reserved for the token."""
+    if not re.fullmatch(r"(?!auth=)[A-Za-z]+=[ -~]+", pair):
+        raise ValueError("expected NAME=VALUE with a name of letters, such as logicalCluster=lkc-123")
+    return pair
+
+
 Moment: TypeAlias = Annotated[str, BeforeValidator(_moment)]
 TopicName: TypeAlias = Annotated[str, AfterValidator(topic_name)]
 Url: TypeAlias = Annotated[str, AfterValidator(_url)]
@@ -91,6 +98,10 @@ class ConnectionSettings(Group):
     """For OAUTHBEARER: the endpoint that grants tokens for client credentials."""
     oauth_scope: str | None = None
     """The scope to ask that endpoint for."""
+    oauth_audience: str | None = None
+    """The audience to ask that endpoint for."""
+    oauth_extension: list[Annotated[str, AfterValidator(_sasl_extension)]] = []
+    """For OAUTHBEARER: a SASL extension to send with the token, as `NAME=VALUE`. Repeat it for more."""
     oauth_token_file: Path | None = None
     """For OAUTHBEARER: a file that holds a token. It is read at each login, so it may be rotated."""
     schema_registry: Url | None = None
@@ -114,6 +125,8 @@ class ConnectionSettings(Group):
             raise ValueError("certificates need --security-protocol SSL or SASL_SSL")
         if self.ssl_key and not self.ssl_certificate:
             raise ValueError("--ssl-key needs --ssl-certificate")
+        if self.oauth_extension and self.sasl_mechanism != "OAUTHBEARER":
+            raise ValueError("--oauth-extension needs --sasl-mechanism OAUTHBEARER")
         if "SASL" not in self.security_protocol:
             if self.sasl_mechanism or self.sasl_username or self.oauth_token_file:
                 raise ValueError("SASL settings need --security-protocol SASL_SSL or SASL_PLAINTEXT")

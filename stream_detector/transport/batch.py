@@ -27,10 +27,7 @@ class Batch:
             return batches[0] if batches else EMPTY
         table = np.concatenate([batch.table for batch in batches], axis=1)
         firsts = [batch.table[KEY, 0] for batch in batches]
-        pieces = [
-            batch.data[first : batch.table[HEADERS, -1] + batch.table[HEADERS + 1, -1]]
-            for batch, first in zip(batches, firsts, strict=True)
-        ]
+        pieces = [batch.data[at : at + batch.size] for batch, at in zip(batches, firsts, strict=True)]
         sizes = np.array([len(piece) for piece in pieces])
         table[_SPANS] += np.repeat(sizes.cumsum() - sizes - firsts, [len(batch) for batch in batches])
         return cls(np.frombuffer(b"".join([piece.data for piece in pieces]), np.uint8), table)
@@ -44,6 +41,12 @@ class Batch:
     def before(self, offset: int) -> "Batch":
         """Of a batch from one partition."""
         return self.take(slice(int(self.offsets.searchsorted(offset))))
+
+    @property
+    def size(self) -> int:
+        """The bytes that these records span. `data` may hold many others."""
+        table = self.table
+        return int(table[HEADERS, -1] + table[HEADERS + 1, -1] - table[KEY, 0]) if len(self) else 0
 
     @property
     def partitions(self) -> Integers:

@@ -19,6 +19,7 @@ class BulkWriter:
     def __init__(self, producer: Producer, topic: Topic, max_bytes: int) -> None:
         self._producer = producer
         self._topic = topic
+        self._max_bytes = max_bytes
         self._batch_bytes = min(BATCH_BYTES, max_bytes - HEADER_BYTES)
         self.written = 0
         producer.prepare(topic.name)
@@ -41,6 +42,8 @@ class BulkWriter:
             fitting = totals.searchsorted(totals[start] + self._batch_bytes, "right") - 1
             stop = int(min(max(fitting, start + 1), partitions.searchsorted(partitions[start], "right")))
             rows = order[start:stop]
-            batch = pack(keys.take(rows), values.take(rows), headers.take(rows), timestamps[rows])
+            batch = pack(
+                keys.take(rows), values.take(rows), headers.take(rows), timestamps[rows], self._max_bytes
+            )
             self._producer.send_batch(self._topic.name, int(partitions[start]), batch)
             start = stop

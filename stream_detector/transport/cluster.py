@@ -1,7 +1,9 @@
 """The settings that every kafka-python client gets, and its failures in the user's terms."""
 
 import logging
+import math
 import ssl
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -14,7 +16,7 @@ from kafka.net.selector import NetworkSelector
 
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
-from stream_detector.transport.credentials import BearerTokens, broker_tls, revealed
+from stream_detector.transport.credentials import BearerTokens, broker_tls, quotable, revealed
 from stream_detector.transport.receiving import Receiver
 from stream_detector.transport.waiting import Patience, UnavailableError, give_up_after, persist
 
@@ -22,12 +24,18 @@ Result = TypeVar("Result")
 REQUEST_MS = 15_000
 OUTAGE_SECONDS = 30
 """How long a command that should end by itself waits for a broker that went away."""
+THROTTLE_LOG_SECONDS = 60
+CLIENT_ID = "stream-detector"
 
 _TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)
 
 # The library logs passwords and payloads, and not only at DEBUG.
 logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
 AbstractTokenProvider.register(BearerTokens)
+
+
+class NotAuthorizedError(UserError):
+    """An ACL is missing."""
 
 
 class Cluster:
@@ -37,10 +45,12 @@ class Cluster:
         self._name = f"Kafka at {','.join(settings.brokers)}"
         self._reached = False
         self._last_failure: BaseException | None = None
+        self._throttled_until = self._throttle_logged = -math.inf
+        self._tokens = BearerTokens(settings)
         self._options = {
             "bootstrap_servers": settings.brokers,
             "bootstrap_timeout_ms": settings.connect_timeout * 1000,
-            "client_id": "stream-detector",
+            "client_id": CLIENT_ID,
             "kafka_client": self._network,
             "metadata_max_age_ms": 5000,  # how soon a new partition or a recreated topic is noticed
             "reconnect_backoff_max_ms": 1000,
@@ -50,7 +60,7 @@ class Cluster:
             "sasl_mechanism": settings.sasl_mechanism,
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": revealed(settings.sasl_password),
-            "sasl_oauth_token_provider": BearerTokens(settings),
+            "sasl_oauth_token_provider": self._tokens,
         }
 
     def connect(self, client_class: Any, **options: Any) -> Any:
@@ -85,13 +95,32 @@ class Cluster:
         if isinstance(error, _TRANSIENT):
             return self.unavailable(f"{name} while trying to {doing}")
         if isinstance(error, errors.AuthorizationError):
-            return UserError(
+            return NotAuthorizedError(
                 f"not authorized to {doing} ({name}); docs/security.md lists the ACLs to request"
             )
         cure = "check the settings of the topic and the brokers"
         return self._refusal(error) or UserError(f"{self._name} refused to {doing} ({name}); {cure}")
 
+    def note_throttle(self, seconds: float) -> None:
+        """A broker will ignore a consumer for this long, to keep it within a quota."""
+        now = time.monotonic()
+        self._throttled_until = max(self._throttled_until, now + seconds)
+        if now - self._throttle_logged > THROTTLE_LOG_SECONDS:  # short throttles add lag, but never stall
+            self._throttle_logged = now
+            logging.getLogger(__name__).warning(str(self._over_quota()))
+
+    @property
+    def throttled(self) -> bool:
+        """Stays true for a moment after a throttle ends, while the next fetch is under way."""
+        return time.monotonic() < self._throttled_until + 2
+
+    def _over_quota(self) -> UnavailableError:
+        cure = f"raise consumer_byte_rate or request_percentage for this user or the client id {CLIENT_ID}"
+        return UnavailableError("quota", f"{self._name} holds back records to enforce a quota; {cure}")
+
     def unavailable(self, symptom: str = "no answer") -> UnavailableError:
+        if self.throttled and not self._last_failure:
+            return self._over_quota()
         failure = self._last_failure
         message = str(self._refusal(failure) or "")
         if not message and "disconnected" in str(failure) and not self._reached:
@@ -113,8 +142,11 @@ class Cluster:
             return UserError(f"{self._name} does not offer {mechanism} login; check --sasl-mechanism")
         if isinstance(failure, errors.SaslAuthenticationFailedError):
             secret = "--sasl-username and the password in STREAM_DETECTOR_SASL_PASSWORD"
-            secret = "the token" if self._settings.sasl_mechanism == "OAUTHBEARER" else secret
-            return UserError(f"{self._name} refused the login (authentication failed); check {secret}")
+            if self._settings.sasl_mechanism == "OAUTHBEARER":
+                secret = "the token, and whether the brokers need --oauth-audience or --oauth-extension"
+            secrets = revealed(self._settings.sasl_password), self._tokens.latest
+            reason = quotable(str(failure.args[0]).removeprefix("SaslAuthenticationFailedError: "), *secrets)
+            return UserError(f"{self._name} refused the login ({reason}); check {secret}")
         causes = (failure.__context__, *failure.args) if failure else ()
         for cause in causes:
             if isinstance(cause, ssl.SSLCertVerificationError):

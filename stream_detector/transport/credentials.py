@@ -19,17 +19,29 @@ from stream_detector.settings.kafka import ConnectionSettings
 
 REQUEST_SECONDS = 5
 RESPONSE_BYTES = 16 << 20
+REASON_CHARACTERS = 300
 
 
 def revealed(secret: SecretStr | None) -> str:
     return secret.get_secret_value() if secret else ""
 
 
+def quotable(reason: str, *secrets: str) -> str:
+    """A server's reason for a refusal, as one short line without the secrets that it may echo."""
+    for secret in filter(None, secrets):
+        reason = reason.replace(secret, "***")
+    return " ".join(reason.split())[:REASON_CHARACTERS]
+
+
 def trusting(authorities: Path | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=authorities)
+        context = ssl.create_default_context(cafile=authorities)
     except OSError as error:
         raise UserError(f"cannot use {authorities} ({error.strerror}); give a PEM certificate file") from None
+    # From Python 3.13 on, this flag refuses an authority with no key usage extension, which is what
+    # `openssl req -x509` makes. Signatures, dates and host names are verified without it.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 def broker_tls(settings: ConnectionSettings) -> ssl.SSLContext:
@@ -48,7 +60,7 @@ def broker_tls(settings: ConnectionSettings) -> ssl.SSLContext:
 
 
 def request_json(
-    url: str, login: tuple[str, str] | None, tls: ssl.SSLContext | None = None, form: bytes | None = None
+    url: str, login: tuple[str, str] | None, tls: ssl.SSLContext | None, form: bytes | None = None
 ) -> tuple[int, dict[str, Any]]:
     """The status and the JSON object, which is empty if the body is none. Raises OSError with no answer."""
     request = urllib.request.Request(url, form)
@@ -80,30 +92,38 @@ class BearerTokens:
 
     def __init__(self, settings: ConnectionSettings) -> None:
         self._settings = settings
-        self._token, self._renew_at = "", -math.inf
+        self.latest, self._renew_at = "", -math.inf
 
     def token(self) -> str:
         if path := self._settings.oauth_token_file:
-            return path.read_text("utf-8", "replace").strip()
-        if time.monotonic() >= self._renew_at:
+            self.latest = path.read_text("utf-8", "replace").strip()
+        elif time.monotonic() >= self._renew_at:
             self._renew(self._settings)
-        return self._token
+        return self.latest
 
     def extensions(self) -> dict[str, str]:
-        return {}
+        return dict(pair.split("=", 1) for pair in self._settings.oauth_extension)
 
     def _renew(self, settings: ConnectionSettings) -> None:
         url, quote = str(settings.oauth_token_url), urllib.parse.quote_plus
-        login = quote(settings.sasl_username or ""), quote(revealed(settings.sasl_password))
-        scope = f"&scope={quote(settings.oauth_scope)}" if settings.oauth_scope else ""
+        secret = revealed(settings.sasl_password)
+        login = quote(settings.sasl_username or ""), quote(secret)
+        asked = {
+            "grant_type": "client_credentials",
+            "scope": settings.oauth_scope,
+            "audience": settings.oauth_audience,
+        }
+        form = urllib.parse.urlencode({name: value for name, value in asked.items() if value})
         try:
-            status, answer = request_json(url, login, form=f"grant_type=client_credentials{scope}".encode())
+            status, answer = request_json(url, login, trusting(None), form.encode())
         except OSError as error:
             raise UserError(f"cannot reach {url} ({error}); check --oauth-token-url") from None
         if "access_token" not in answer:
+            told = [str(answer[name]) for name in ("error", "error_description") if name in answer]
+            reason = quotable(": ".join([f"HTTP {status}", *told]), secret, quote(secret))
             raise UserError(
-                f"{url} gave no token (HTTP {status});"
-                " check --sasl-username, STREAM_DETECTOR_SASL_PASSWORD and --oauth-scope"
+                f"{url} gave no token ({reason});"
+                " check --sasl-username, STREAM_DETECTOR_SASL_PASSWORD, --oauth-scope and --oauth-audience"
             )
-        self._token = str(answer["access_token"])
+        self.latest = str(answer["access_token"])
         self._renew_at = time.monotonic() + float(answer.get("expires_in") or 0) / 2

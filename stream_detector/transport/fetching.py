@@ -5,6 +5,7 @@ Sessions, leaders, positions and their validation stay with the library's fetche
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from kafka.consumer.fetcher import Fetcher
@@ -59,10 +60,11 @@ class _Pieces:
 class BatchFetcher(Fetcher):  # type: ignore[misc]
     PartitionRecords = _Pieces
 
-    def __init__(self, consumer: Any) -> None:
+    def __init__(self, consumer: Any, on_throttle: Callable[[float], None]) -> None:
         super().__init__(consumer._client, consumer._subscription, **consumer.config)
         self.ends: dict[int, End] = {}
         self._answered = threading.Event()
+        self._on_throttle = on_throttle
 
     @property
     def has_data(self) -> bool:
@@ -89,6 +91,10 @@ class BatchFetcher(Fetcher):  # type: ignore[misc]
     def _handle_fetch_response(self, node: int, offsets: dict[Any, int], sent: float, response: Any) -> None:
         """An end is dated from the request, since the answer may have waited while the process was frozen."""
         super()._handle_fetch_response(node, offsets, sent, response)
+        if response.throttle_time_ms:
+            self._on_throttle(response.throttle_time_ms / 1000)
+            if not response.responses:
+                return  # withheld by a quota; any other answer leaves out the partitions that are unchanged
         asked = time.time() - (time.monotonic() - sent)
         changed = {part.partition_index: part for topic in response.responses for part in topic.partitions}
         for _, partition in () if response.error_code else offsets:

@@ -38,7 +38,7 @@ class Member(Reader):
             partition_assignment_strategy=[StickyPartitionAssignor],
         )
         self._consumer.subscribe([topic])
-        self._group = group
+        self.group = group
         self._coordinator = self._consumer._coordinator
         self._committing: Any = None
         self.on_commit_failure: Callable[[], None] = lambda: None
@@ -55,13 +55,13 @@ class Member(Reader):
         """The partitions now owned. Each one needs a `seek` before the next poll."""
         self._await_leaders(refresh=bool(self._consumer.assignment()))
         self._committing = None
-        self._cluster.call(f"join group {self._group}", self._try_to_join)
+        self._cluster.call(f"join group {self.group}", self._try_to_join)
         return sorted(key.partition for key in self._consumer.assignment())
 
     def committed(self, partitions: Iterable[int]) -> dict[int, Commit]:
         keys = [self._key(partition) for partition in partitions]
         found = self._cluster.call(
-            f"read the offsets of group {self._group}",
+            f"read the offsets of group {self.group}",
             lambda: self._coordinator.fetch_committed_offsets(keys, timeout_ms=1000),
         )
         return {key.partition: Commit(entry.offset, entry.metadata or "") for key, entry in found.items()}
@@ -80,7 +80,7 @@ class Member(Reader):
                 return False
             return True
 
-        return self._cluster.call(f"commit offsets for group {self._group}", attempt)
+        return self._cluster.call(f"commit offsets for group {self.group}", attempt)
 
     def commit_soon(self, commits: Mapping[int, Commit]) -> None:
         """Do not wait. It shares one connection with later commits, so it cannot overtake them."""
@@ -97,7 +97,7 @@ class Member(Reader):
         self.on_commit_failure()
         if future.retriable() or isinstance(future.exception, _REPLACED):
             return False
-        raise self._cluster.explain(future.exception, f"commit offsets for group {self._group}")
+        raise self._cluster.explain(future.exception, f"commit offsets for group {self.group}")
 
     def _in_contact(self, partitions: Iterable[int]) -> bool:
         return self._coordinator.coordinator_id is not None and super()._in_contact(partitions)
@@ -108,15 +108,15 @@ class Member(Reader):
         joining = self._consumer._manager.call_soon(self._coordinator.ensure_active_group_async)
         joining.add_both(lambda _: done.set())
         while not done.wait(POLL_SECONDS):
-            problem = self._cluster.unavailable(f"no coordinator for group {self._group}")
+            problem = self._cluster.unavailable(f"no coordinator for group {self.group}")
             if self._coordinator.coordinator_id is not None:
                 cure = "a member that died is waited for until its --session-timeout"
-                problem = UnavailableError("rebalancing", f"group {self._group} is rebalancing; {cure}")
+                problem = UnavailableError("rebalancing", f"group {self.group} is rebalancing; {cure}")
             self._cluster.patience(problem, time.monotonic() - started)
         if isinstance(joining.exception, errors.InvalidSessionTimeoutError):
             raise UserError("the brokers refuse this --session-timeout; they usually allow 6 to 1800")
         if isinstance(joining.exception, errors.InconsistentGroupProtocolError):
-            raise UserError(f"group {self._group} is in use by another application; choose another --group")
+            raise UserError(f"group {self.group} is in use by another application; choose another --group")
         if joining.exception:
             raise joining.exception
 

@@ -1,8 +1,10 @@
 """Columns of records to Kafka's batches, for copying whole files and topics."""
 
+import math
 import struct
 
 import numpy as np
+import zstandard
 from crc32c import crc32c
 
 from stream_detector.arrays import Bytes, Integers
@@ -12,6 +14,7 @@ from stream_detector.transport.walk import HEADER_BYTES
 
 RECORD_OVERHEAD = 32
 """More than a record's numbers can take."""
+_ZSTD = 4
 _CHECKED = struct.Struct(">hiqqqhii")
 _UNCHECKED = struct.Struct(">qiibI")
 
@@ -21,14 +24,20 @@ def sizes(keys: Packed, values: Packed, headers: Packed) -> Integers:
     return strings + RECORD_OVERHEAD
 
 
-def pack(keys: Packed, values: Packed, headers: Packed, timestamps: Integers) -> bytearray:
+def pack(
+    keys: Packed, values: Packed, headers: Packed, timestamps: Integers, max_bytes: float = math.inf
+) -> bytearray:
+    """Compressed only if it would be over `max_bytes` otherwise."""
     count, base = len(values), int(timestamps[0])
     batch = bytearray(HEADER_BYTES + int(sizes(keys, values, headers).sum()))
     strings = (*_plain(keys), *_plain(values), *_plain(headers))
     end = _write_records(np.frombuffer(batch, np.uint8), timestamps - base, *strings)
     del batch[end:]
-    _CHECKED.pack_into(batch, _UNCHECKED.size, 0, count - 1, base, int(timestamps.max()), -1, -1, -1, count)
-    _UNCHECKED.pack_into(batch, 0, 0, end - 12, -1, 2, crc32c(memoryview(batch)[_UNCHECKED.size :]))
+    codec, latest = _ZSTD if end > max_bytes else 0, int(timestamps.max())
+    if codec:
+        batch[HEADER_BYTES:] = zstandard.compress(batch[HEADER_BYTES:])
+    _CHECKED.pack_into(batch, _UNCHECKED.size, codec, count - 1, base, latest, -1, -1, -1, count)
+    _UNCHECKED.pack_into(batch, 0, 0, len(batch) - 12, -1, 2, crc32c(memoryview(batch)[_UNCHECKED.size :]))
     return batch
 
 

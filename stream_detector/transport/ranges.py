@@ -1,7 +1,7 @@
 """Reading fixed ranges of offsets, with no group and no commit."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from stream_detector.errors import UserError
 from stream_detector.transport.batch import EMPTY, Batch
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.codecs import BATCH_BYTES
+from stream_detector.transport.order import moments
 from stream_detector.transport.reader import Reader
-from stream_detector.transport.unpacking import PIECE_BYTES
+from stream_detector.transport.unpacking import PIECE_BYTES, PIECE_RECORDS, Oversized
 
 ROUND_RECORDS = 32_768
+ROUND_BYTES = 32 << 20
 FEWEST_ROUNDS = 50
 
 
@@ -20,40 +22,50 @@ class RangeReader:
     def __init__(self, cluster: Cluster, topic: str, skip_oversized: bool = False) -> None:
         self._cluster = cluster
         self._reader = Reader(cluster, topic, fetch_max_wait_ms=20, max_partition_fetch_bytes=2 << 20)
-        self._skip_oversized = skip_oversized
+        self.on_oversized: Callable[[Oversized], None] = (lambda _: None) if skip_oversized else self._refuse
 
     def close(self) -> None:
         self._reader.close()
 
     def read(self, partition: int, offsets: range) -> Iterator[Batch]:
-        """Several of these may be under way at once."""
+        """Batches of a bounded size. Several of these may be under way at once."""
         position = offsets.start
         while position < offsets.stop:
             batch, position = self._fetch(partition, range(position, offsets.stop))
-            if batch := batch.before(offsets.stop):
-                yield batch
+            batch = batch.before(offsets.stop)
+            for first in range(0, len(batch), PIECE_RECORDS):
+                yield batch.take(slice(first, first + PIECE_RECORDS))
 
     def interleaved(self, ranges: Mapping[int, range]) -> Iterator[Batch]:
         """Batches that follow each other in time, and that are the same however the fetches fall.
 
         Each round looks at a window of records in every partition, and yields those that are no later
-        than the window that ends first.
+        than the window that ends first. A window of large records is cut short by their bytes.
         """
-        total = sum(map(len, ranges.values()))
-        window = max(64, min(ROUND_RECORDS, total // FEWEST_ROUNDS) // max(1, len(ranges)))
+        total, shares = sum(map(len, ranges.values())), max(1, len(ranges))
+        most_records = max(64, min(ROUND_RECORDS, total // FEWEST_ROUNDS) // shares)
+
+        def window_of(buffer: Batch) -> Batch:
+            window = buffer.take(slice(most_records))
+            sizes = window.keys.lengths + window.values.lengths + window.headers.lengths
+            return window.take(slice((sizes.cumsum() < ROUND_BYTES // shares).sum() + 1))
+
         sources = {partition: self.read(partition, offsets) for partition, offsets in sorted(ranges.items())}
         buffers = dict.fromkeys(sources, EMPTY)
         while True:
+            times = {}
             for partition, source in sources.items():
-                while len(buffers[partition]) <= window and (more := next(source, None)):
-                    buffers[partition] = Batch.joined([buffers[partition], more])
+                buffer = buffers[partition]
+                while len(window := window_of(buffer)) == len(buffer) and (more := next(source, None)):
+                    buffer = Batch.joined([buffer, more])
+                buffers[partition], times[partition] = buffer, moments(window)
             if not any(buffers.values()):
                 return
-            unfinished = [buffer for buffer in buffers.values() if len(buffer) > window]
-            horizon = min((buffer.timestamps[window - 1] for buffer in unfinished), default=np.inf)
+            window_ends = [times[key][-1] for key, buffer in buffers.items() if len(buffer) > len(times[key])]
+            horizon = np.min([*window_ends, np.inf])
             parts = []
             for partition, buffer in buffers.items():
-                count = np.flatnonzero(buffer.timestamps[:window] <= horizon).max(initial=-1) + 1
+                count = np.flatnonzero(times[partition] <= horizon).max(initial=-1) + 1
                 parts.append(buffer.take(slice(count)))
                 buffers[partition] = buffer.take(slice(count, None))
             yield Batch.joined(parts)
@@ -69,11 +81,15 @@ class RangeReader:
             if not polled.positions:
                 symptom = f"no records from topic {reader.topic}"
                 self._cluster.patience(self._cluster.unavailable(symptom), time.monotonic() - started)
-            if not self._skip_oversized and any(entry.offset < offsets.stop for entry in polled.oversized):
-                raise UserError(
-                    f"the batch at offset {polled.oversized[0].offset} of topic {reader.topic}, partition"
-                    f" {partition}, expands past {BATCH_BYTES >> 20} MiB; read a range without it"
-                )
+            for entry in polled.oversized:
+                if entry.offset < offsets.stop:
+                    self.on_oversized(entry)
             batches.append(polled.batch)
-            position, size = polled.positions.get(partition, position), size + len(polled.batch.data)
+            position, size = polled.positions.get(partition, position), size + polled.batch.size
         return Batch.joined(batches), position
+
+    def _refuse(self, batch: Oversized) -> None:
+        raise UserError(
+            f"the batch at offset {batch.offset} of topic {self._reader.topic}, partition"
+            f" {batch.partition}, expands past {BATCH_BYTES >> 20} MiB; read a range without it"
+        )

@@ -1,7 +1,7 @@
 """Reading one topic in batches, from offsets that the caller chooses."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,11 +12,13 @@ from stream_detector.errors import UserError
 from stream_detector.transport.batch import EMPTY, Batch
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.fetching import BatchFetcher, End
+from stream_detector.transport.topics import Topics
 from stream_detector.transport.unpacking import PIECE_BYTES, PIECE_RECORDS, Oversized, Piece, warm_up
 
 POLL_SECONDS = 0.25
 GATHER_SECONDS = 0.005
 """Fetches are at least this far apart, so that a busy topic is not read a record at a time."""
+LIST_ENDS_SECONDS = 1
 
 
 class PositionLostError(UserError):
@@ -50,14 +52,19 @@ class Reader:
             "metrics_enabled": False,
         }
         self._consumer = cluster.connect(KafkaConsumer, **defaults | options)
-        self._fetcher = self._consumer._fetcher = BatchFetcher(self._consumer)
+        self._fetcher = self._consumer._fetcher = BatchFetcher(self._consumer, cluster.note_throttle)
         self._requested = 0.0
         self._unanswered_since: float | None = None
+        self._topics: Topics | None = None
+        self._listed_ends: dict[int, End] = {}
+        self._listed_at = 0.0
         self._metadata = self._consumer._cluster
         self._metadata.set_topics([topic])
         warm_up()
 
     def close(self) -> None:
+        if self._topics:
+            self._topics.close()
         with suppress(errors.KafkaError):
             self._consumer.close(autocommit=False, timeout_ms=2000)
 
@@ -76,9 +83,11 @@ class Reader:
         return self._fetcher.has_data
 
     def end(self, partition: int) -> End | None:
-        return self._fetcher.ends.get(partition)
+        """The latest that is known of where the partition ends."""
+        known = filter(None, (self._fetcher.ends.get(partition), self._listed_ends.get(partition)))
+        return max(known, key=lambda end: end.time, default=None)
 
-    def check_contact(self, partitions: Iterable[int]) -> None:
+    def check_contact(self, partitions: Collection[int]) -> None:
         """Tell the cluster's patience for how long some fetch has gone unanswered.
 
         Call it after each poll.
@@ -87,6 +96,8 @@ class Reader:
             self._unanswered_since = None
             return
         self._unanswered_since = self._unanswered_since or time.monotonic()
+        if self._cluster.throttled:
+            self._list_ends(partitions)
         problem = self._cluster.unavailable(f"no answer for topic {self.topic}")
         self._cluster.patience(problem, time.monotonic() - self._unanswered_since)
 
@@ -116,9 +127,15 @@ class Reader:
         return Polled(EMPTY, [], {})
 
     def _in_contact(self, partitions: Iterable[int]) -> bool:
-        return all(
-            (end := self.end(partition)) and end.time > self._requested - 1 for partition in partitions
-        )
+        ends = map(self._fetcher.ends.get, partitions)
+        return all(end and end.time > self._requested - 1 for end in ends)
+
+    def _list_ends(self, partitions: Iterable[int]) -> None:
+        """A broker ignores a connection while it throttles it, so the ends are asked for over another."""
+        if abs(time.time() - self._listed_at) >= LIST_ENDS_SECONDS:
+            self._topics, self._listed_at = self._topics or Topics(self._cluster), time.time()
+            offsets = self._topics.ends(self.topic, partitions)
+            self._listed_ends = {key: End(offset, self._listed_at) for key, offset in offsets.items()}
 
     def _request(self) -> None:
         self._requested = time.time()
@@ -133,7 +150,7 @@ class Reader:
         try:
             while records < PIECE_RECORDS and size < PIECE_BYTES and (piece := self._fetcher.next_piece()):
                 pieces.append(piece)
-                records, size = records + len(piece.batch), size + len(piece.batch.data)
+                records, size = records + len(piece.batch), size + piece.batch.size
         except errors.OffsetOutOfRangeError as error:
             if not pieces:  # otherwise the next fetch meets it again
                 raise PositionLostError(self.topic, {key.partition: None for key in error.args[0]}) from None

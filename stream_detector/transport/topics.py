@@ -11,9 +11,24 @@ from kafka.admin import ConfigResource
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import epoch_seconds
 from stream_detector.transport.cluster import Cluster
+from stream_detector.transport.credentials import quotable
 
 DEFAULT_MAX_BYTES = 1 << 20
 """Kafka's own default, which is assumed of a topic whose settings may not be read."""
+OPTIONAL_SETTINGS = (
+    "segment.bytes",
+    "segment.ms",
+    "message.timestamp.after.max.ms",
+    "message.timestamp.before.max.ms",
+    "message.timestamp.difference.max.ms",
+)
+"""A topic loses no record for want of these. Hosted brokers restrict them, and older ones lack some."""
+
+_SETTINGS_REFUSED = (
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidRequestError,
+)
 
 
 @dataclass(frozen=True)
@@ -52,24 +67,14 @@ class Topics:
     def ensure(
         self, name: str, partitions: int | None = None, config: Mapping[str, str] | None = None
     ) -> Topic:
-        """Create the topic if it is missing. What is not given is the brokers' default."""
+        """Create the topic if it is missing, without any optional settings that the brokers refuse.
+
+        What is not given is the brokers' default.
+        """
         if topic := self.find(name):
             return topic
-        request = {name: {"num_partitions": partitions or -1, "configs": config or {}}}
-
-        def create() -> None:
-            (result,) = self._admin.create_topics(request, raise_errors=False)["topics"]
-            error = errors.for_code(result["error_code"])
-            if issubclass(error, errors.RetriableError):
-                raise error()
-            if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-                wanted = "".join(f" with {key}={value}" for key, value in (config or {}).items())
-                raise UserError(
-                    f"topic {name} is missing and cannot be created ({error.__name__});"
-                    f" have it created{wanted}"
-                )
-
-        self._cluster.call(f"create topic {name}", create)
+        config = dict(config or {})
+        self._cluster.call(f"create topic {name}", lambda: self._create(name, partitions or -1, config))
         return self.wait_for(name)
 
     def config(self, name: str) -> dict[str, str]:
@@ -79,6 +84,10 @@ class Topics:
             f"describe topic {name}", lambda: self._admin.describe_configs(resources, config_filter="all")
         )
         return {key: entry["value"] for key, entry in answer["topic"][name].items()}
+
+    def group_has_members(self, group: str) -> bool:
+        answer = self._cluster.call(f"describe group {group}", lambda: self._admin.describe_groups([group]))
+        return bool(answer[group]["members"])
 
     def max_bytes(self, name: str) -> int:
         return int(self.config(name).get("max.message.bytes", DEFAULT_MAX_BYTES))
@@ -91,6 +100,11 @@ class Topics:
     ) -> dict[int, int]:
         isolation = "read_uncommitted" if past_open_transactions else "read_committed"
         return self._offsets(name, partitions, OffsetSpec.LATEST, isolation)
+
+    def offsets_held(self, topic: Topic) -> dict[int, range]:
+        partitions = range(topic.partitions)
+        beginnings, ends = self.beginnings(topic.name, partitions), self.ends(topic.name, partitions)
+        return {key: range(beginnings[key], ends[key]) for key in partitions}
 
     def starts(self, name: str, partitions: Iterable[int], start: str) -> dict[int, int]:
         """`start` is `earliest`, `latest`, a time or an age."""
@@ -111,6 +125,24 @@ class Topics:
             lambda: self._admin.list_partition_offsets(wanted, isolation, 1000),
         )
         return {key.partition: answer[key].offset for key in wanted}
+
+    def _create(self, name: str, partitions: int, config: dict[str, str]) -> None:
+        request = {name: {"num_partitions": partitions, "configs": config}}
+        (result,) = self._admin.create_topics(request, raise_errors=False)["topics"]
+        error, reason = errors.for_code(result["error_code"]), result.get("error_message") or ""
+        if error in (errors.NoError, errors.TopicAlreadyExistsError):
+            return
+        if issubclass(error, errors.RetriableError):
+            raise error()
+        optional = [key for key in config if key in OPTIONAL_SETTINGS]
+        if error in _SETTINGS_REFUSED and optional:
+            dropped = [key for key in optional if key in reason] or optional
+            self._create(name, partitions, {key: config[key] for key in config if key not in dropped})
+            return
+        needed = ", ".join(f"{key}={value}" for key, value in config.items() if key not in optional)
+        why = quotable(f"{error.__name__}: {reason}" if reason else error.__name__)
+        cure = f"have it created with {needed}" if needed else "have it created"
+        raise UserError(f"topic {name} is missing and cannot be created ({why}); {cure}")
 
     def _describe(self, name: str) -> Topic:
         (entry,) = self._admin.describe_topics([name])

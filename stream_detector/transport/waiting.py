@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, TypeVar
 from stream_detector.errors import UserError
 
 Result = TypeVar("Result")
-Cause: TypeAlias = Literal["kafka", "rebalancing", "publishing", "registry"]
+Cause: TypeAlias = Literal["kafka", "rebalancing", "publishing", "registry", "quota"]
 RETRY_SECONDS = 0.25
 
 

@@ -2,9 +2,11 @@
 
 import base64
 import json
+import ssl
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -16,11 +18,13 @@ from kafka.admin import (
     ResourceType,
     UserScramCredentialUpsertion,
 )
+from kafka.net.sasl.oauth import SaslMechanismOAuth
 
 from deploy.kafka.broker import free_port
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.transport.cluster import Cluster
+from stream_detector.transport.credentials import trusting
 from stream_detector.transport.topics import Topics
 from tests.support.kafka import Kafka, local_broker
 from tests.support.payments import encoded, outrageous, payments
@@ -107,19 +111,65 @@ def test_tokens_from_a_file_and_from_an_endpoint(secured, tmp_path):
     (path := tmp_path / "token").write_text(token() + "\n")
     assert connects(secured, **login, oauth_token_file=path)
     path.write_text("not.a.token")
-    with pytest.raises(UserError, match="check the token"):
+    with pytest.raises(UserError, match=r"invalid_token.*check the token"):
         connects(secured, **login, oauth_token_file=path)
 
     def grant(path, headers, body):
         known = base64.b64decode(headers["Authorization"].split()[1]).decode() == f"ann:{PASSWORD}"
-        asked = body == b"grant_type=client_credentials&scope=read+write"
-        return (200, {"access_token": token(), "expires_in": 3600}) if known and asked else (401, {})
+        asked = body == b"grant_type=client_credentials&scope=read+write&audience=urn%3Akafka"
+        refusal = {"error": "invalid_client", "error_description": "hunter2\nis wrong"}
+        return (200, {"access_token": token(), "expires_in": 3600}) if known and asked else (401, refusal)
 
     with serving(grant) as url:
         client = login | {"oauth_token_url": url, "oauth_scope": "read write", "sasl_username": "ann"}
+        client["oauth_audience"] = "urn:kafka"
         assert connects(secured, **client, sasl_password=PASSWORD)
-        with pytest.raises(UserError, match="gave no token"):
+        with pytest.raises(UserError, match=r"gave no token \(HTTP 401: invalid_client: \*\*\* is wrong\)"):
             connects(secured, **client, sasl_password="hunter2")
+
+
+def test_sasl_extensions_go_with_the_token(secured, tmp_path, monkeypatch):
+    (path := tmp_path / "token").write_text(token())
+    login = secured.sasl | {"sasl_mechanism": "OAUTHBEARER", "oauth_token_file": path}
+    sent, original = [], SaslMechanismOAuth.auth_bytes
+    monkeypatch.setattr(
+        SaslMechanismOAuth, "auth_bytes", lambda self: sent.append(original(self)) or sent[-1]
+    )
+    assert connects(secured, **login, oauth_extension=["logicalCluster=lkc-1", "identityPoolId=a=b"])
+    assert sent[0].endswith(b"\1logicalCluster=lkc-1\1identityPoolId=a=b\1\1")
+    for wrong in ("no-value", "auth=Bearer x", "name=a\1auth=b"):
+        with pytest.raises(ValueError, match="NAME=VALUE"):
+            ConnectionSettings(**login, oauth_extension=[wrong])
+
+
+def test_a_plain_openssl_authority_is_trusted_under_the_strict_default_of_later_pythons(
+    tmp_path, monkeypatch
+):
+    certify(tmp_path, "ca", "-nodes")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    certify(tmp_path, "server", "-nodes", *signed, "-addext", "subjectAltName=DNS:broker")
+    server, default = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context
+    server.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+
+    def strict(**options):
+        context = default(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    def handshake(context, host):
+        up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
+        ours, theirs = context.wrap_bio(down, up, server_hostname=host), server.wrap_bio(up, down, True)
+        for side in (ours, theirs):
+            with suppress(ssl.SSLWantReadError):
+                side.do_handshake()
+        ours.do_handshake()
+
+    with pytest.raises(ssl.SSLCertVerificationError, match="key usage"):
+        handshake(strict(cafile=tmp_path / "ca.pem"), "broker")
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    handshake(trusting(tmp_path / "ca.pem"), "broker")
+    with pytest.raises(ssl.SSLCertVerificationError, match="Hostname mismatch"):
+        handshake(trusting(tmp_path / "ca.pem"), "another")
 
 
 def test_mutual_tls(secured):
@@ -163,20 +213,40 @@ def test_every_command_logs_in_and_debug_logs_hold_no_secret_or_value(
     assert not [text for text in (PASSWORD, "a-private-value", "card-") if text in logged]
 
 
+def grant_detector(kafka, operation, *names, kind=ResourceType.TOPIC):
+    patterns = [ResourcePattern(kind, name) for name in names]
+    rules = [ACL("User:detector", "*", operation, ACLPermissionType.ALLOW, pattern) for pattern in patterns]
+    assert not kafka.admin.create_acls(rules)["failed"]
+
+
+def test_rekey_needs_no_right_to_read_its_copy_or_its_sources_settings(secured, start):
+    kafka, month_ms = secured.kafka, 30 * 86_400_000
+    source = kafka.topic(retention_ms=2 * month_ms)
+    target, allow = f"{source}-by-entity", partial(grant_detector, kafka)
+    with kafka.producer() as producer:
+        producer.send(source, encoded(payments(1))[0], timestamp_ms=round(time.time() * 1000) - month_ms)
+    allow(ACLOperation.READ, source)
+    allow(ACLOperation.READ, f"stream-detector-rekey-{target}", kind=ResourceType.GROUP)
+    allow(ACLOperation.CREATE, target)
+    allow(ACLOperation.WRITE, target)
+    login = secured.sasl | {"sasl_mechanism": "PLAIN", "sasl_username": "detector", "until_caught_up": True}
+    rekey = partial(
+        start, "rekey", topic=source, variables={"STREAM_DETECTOR_SASL_PASSWORD": PASSWORD}, **login
+    )
+    rekey(entity="card").succeeds()
+    assert "already keyed by card" in rekey(entity="id").fails()
+    assert kafka.count(target) == 1
+    with closing(Topics(kafka.cluster())) as topics:
+        assert int(topics.config(target)["retention.ms"]) > month_ms
+
+
 def test_the_documented_acls_are_enough_and_a_missing_one_is_named(secured, start, payments_model):
     kafka = secured.kafka
     pipeline = Pipeline(kafka, start, payments_model).create()
     pipeline.send([outrageous(event) for event in payments(5)])
     login = secured.sasl | {"sasl_mechanism": "PLAIN", "sasl_username": "detector", "until_caught_up": True}
     login["variables"] = {"STREAM_DETECTOR_SASL_PASSWORD": PASSWORD}
-
-    def allow(operation, *names, kind=ResourceType.TOPIC):
-        patterns = [ResourcePattern(kind, name) for name in names]
-        rules = [
-            ACL("User:detector", "*", operation, ACLPermissionType.ALLOW, pattern) for pattern in patterns
-        ]
-        assert not kafka.admin.create_acls(rules)["failed"]
-
+    allow = partial(grant_detector, kafka)
     allow(ACLOperation.READ, pipeline.topic, pipeline.checkpoint_topic)
     allow(ACLOperation.READ, pipeline.group, kind=ResourceType.GROUP)
     allow(ACLOperation.WRITE, pipeline.dead_letter_topic, pipeline.checkpoint_topic)

@@ -8,12 +8,14 @@ import pytest
 from kafka.partitioner import murmur2
 
 from stream_detector.packed import Packed
+from stream_detector.transport import ranges as ranges_module
 from stream_detector.transport.batch import Batch
 from stream_detector.transport.bulk import BulkWriter
 from stream_detector.transport.producer import Producer
 from stream_detector.transport.ranges import RangeReader
 from stream_detector.transport.reader import PositionLostError, Reader
 from stream_detector.transport.topics import Topics
+from stream_detector.transport.unpacking import PIECE_RECORDS
 from tests.support.processes import eventually
 
 
@@ -164,3 +166,26 @@ def test_a_range_is_interleaved_by_time_and_the_same_on_every_pass(kafka):
     for partition, offsets in ranges.items():
         assert whole.offsets[whole.partitions == partition].tolist() == list(offsets)
     assert np.quantile(np.abs(whole.timestamps - np.sort(whole.timestamps)), 0.99) < count / 30
+
+
+def test_one_huge_batch_is_polled_and_read_in_bounded_parts(kafka):
+    topic, count = kafka.topic(), 3 * PIECE_RECORDS + 5
+    kafka.send(topic, [b"{}"] * count, compression_type="zstd", batch_size=8 << 20, linger_ms=60_000)
+    with closing(Reader(kafka.cluster(), topic)) as reader:
+        reader.assign({0: 3})
+        polls = [eventually(lambda: (polled := reader.poll()).positions and polled) for _ in range(4)]
+    assert [len(polled.batch) for polled in polls] == [PIECE_RECORDS] * 3 + [2]
+    assert [polled.positions[0] for polled in polls] == [polled.batch.offsets[-1] + 1 for polled in polls]
+    with closing(RangeReader(kafka.cluster(), topic)) as reader:
+        batches = list(reader.read(0, range(count)))
+    assert max(map(len, batches)) == PIECE_RECORDS
+    assert Batch.joined(batches).offsets.tolist() == list(range(count))
+
+
+def test_a_range_of_large_records_is_interleaved_in_rounds_of_bounded_bytes(kafka, monkeypatch):
+    monkeypatch.setattr(ranges_module, "ROUND_BYTES", 100_000)
+    topic = kafka.topic(2, retention_ms=-1)
+    write_in_bulk(kafka, topic, [None] * 100, [bytes(10_000)] * 100, 1_700_000_000_000 + np.arange(100))
+    with closing(RangeReader(kafka.cluster(), topic)) as reader:
+        batches = list(reader.interleaved({0: range(50), 1: range(50)}))
+    assert sum(map(len, batches)) == 100 and max(map(len, batches)) <= 12
