@@ -119,7 +119,8 @@ def listing(title: str, description: str, columns: Mapping[str, str], *queries: 
         )
         .cell_height(styles.TableCellHeight.SM)
         .no_value("None")
-        .override_by_field_type("string", properties({"noValue": "-"}))
+        # Under any other unit, Grafana shows a name such as 0042 or 10.10 as a number.
+        .override_by_field_type("string", properties({"noValue": "-", "unit": "string"}))
         .override_by_name("Severity", properties(coloured))
     )
 

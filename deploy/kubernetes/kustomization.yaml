@@ -5,9 +5,10 @@ kind: Kustomization
 resources:
   - base
 
-components: # leave out one whose operator you do not run
-  - autoscaling
-  - monitoring
+components:
+  - autoscaling # needs KEDA
+  - monitoring # needs the Prometheus Operator
+  - volume-owner # runs chown as root
 
 images:
   - {name: stream-detector, newName: registry.example.com/stream-detector}
@@ -17,11 +18,13 @@ images:
 configMapGenerator:
   - name: stream-detector
     literals:
-      - STREAM_DETECTOR_BROKERS=kafka:9092
+      # SERVICE.NAMESPACE.svc.cluster.local, since KEDA looks the name up from its own namespace.
+      - STREAM_DETECTOR_BROKERS=kafka.kafka.svc.cluster.local:9092
       - STREAM_DETECTOR_TOPIC=events
       - STREAM_DETECTOR_GROUP=stream-detector
       - STREAM_DETECTOR_MODEL=/models/detector
       - STREAM_DETECTOR_SINCE=7d
+      # For the first model. Later ones inherit these and all other settings from the folder.
       - STREAM_DETECTOR_KIND=sensors
       - STREAM_DETECTOR_ENTITY=device
       - STREAM_DETECTOR_TIME=time

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 import yaml
@@ -81,3 +82,22 @@ def test_scaling_watches_the_detectors_own_group_and_topic(by_kind, pods, built)
     borrowed = {name for key, name in scaling["triggers"][0]["metadata"].items() if key.endswith("FromEnv")}
     assert scaling["scaleTargetRef"]["name"] == by_kind["Deployment"]["metadata"]["name"]
     assert len(borrowed) == 3 and borrowed <= variables_of(pods["detector"], built).keys()
+
+
+def test_keda_can_resolve_the_brokers_from_its_own_namespace(pods, built):
+    for address in variables_of(pods["detector"], built)["STREAM_DETECTOR_BROKERS"].split(","):
+        assert re.fullmatch(r"[\w-]+\.[\w-]+\.svc\.cluster\.local:\d+", address)
+
+
+def test_the_trainer_is_given_its_volume_where_fsgroup_does_not_apply(pods):
+    pod = pods["trainer"]["spec"]
+    (owner,), (trainer,) = pod["initContainers"], pod["containers"]
+    (mount,), user = owner["volumeMounts"], pod["securityContext"]["runAsUser"]
+    assert mount in trainer["volumeMounts"] and owner["image"] == trainer["image"]
+    assert f"chown {user}:{user} {mount['mountPath']}" in owner["command"][-1]
+    assert owner["securityContext"]["capabilities"] == {"drop": ["ALL"], "add": ["CHOWN"]}
+
+
+def test_a_refused_model_fails_the_job_and_is_not_trained_again(by_kind, pods):
+    assert by_kind["CronJob"]["spec"]["jobTemplate"]["spec"]["backoffLimit"] == 0
+    assert pods["trainer"]["spec"]["restartPolicy"] == "Never"

@@ -84,3 +84,12 @@ def test_panels_fill_the_grid_without_overlap(board):
     places = [panel["gridPos"] for panel in board["panels"]]
     cells = [(at["y"] + y, at["x"] + x) for at in places for y in range(at["h"]) for x in range(at["w"])]
     assert sorted(cells) == [divmod(cell, 24) for cell in range(len(cells))]
+
+
+def test_tables_show_names_that_look_like_numbers_as_text():
+    tables = [panel for panel in PANELS if panel["type"] == "table"]
+    assert tables
+    for table in tables:
+        overrides = table["fieldConfig"]["overrides"]
+        (text,) = [each for each in overrides if each["matcher"] == {"id": "byType", "options": "string"}]
+        assert {"id": "unit", "value": "string"} in text["properties"]

@@ -1,4 +1,5 @@
 # Publishes a version into the model folder, and the running detectors switch to it.
+# It inherits the current model's settings, and fails if the new model is worse than that one.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -10,7 +11,11 @@ spec:
   startingDeadlineSeconds: 3600
   jobTemplate:
     spec:
-      backoffLimit: 1
+      backoffLimit: 0 # a second try would only repeat a refusal, or pass the comparison by chance
+      podFailurePolicy: # an evicted pod is replaced
+        rules:
+          - action: Ignore
+            onPodConditions: [{type: DisruptionTarget, status: "True"}]
       activeDeadlineSeconds: 14400
       template:
         metadata:
