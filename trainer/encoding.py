@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_detector.arrays import Floats
 from stream_detector.features.encoder import Encoder
+from stream_detector.features.shortening import shortened
 from stream_detector.features.vocabulary import Vocabulary
 from trainer.linear import covariance, precision
 from trainer.sampling import Sample, Tally
@@ -69,7 +70,7 @@ def _vocabulary(tally: Tally, rows: int, present: int) -> Vocabulary:
     return Vocabulary(
         hashes=hashes,
         counts=counts,
-        common=[tally.names[value] for value in common.tolist()],
+        common=[shortened(tally.names[value]) for value in common.tolist()],
         rows=rows,
         unseen_share=max(seen_once, _NEVER) / rows,
     )

@@ -131,7 +131,7 @@ class Detector:
         return scores
 
     def _flag(self, verdicts: Verdicts, observed: Observed) -> list[Flag]:
-        """Grade each flagged event and add it to its entity's incident."""
+        """Grade each flagged event and add it to its entity's incident. One with no entity is its own."""
         roles, events, flagged = self.model.roles, verdicts.events, verdicts.flagged
         explanation, among_scored = verdicts.explanation_of_flagged, flagged[verdicts.scored]
         times = explanation.columns[roles.time] if roles.time else [None] * explanation.columns.height
@@ -152,7 +152,8 @@ class Detector:
                 self._grading.grade(ratio),
             )
             episode = Episode(alert_id, entity, name, field, severity, ratio, time, time, ordinal)
-            incident = self._partitions[partition].incidents.record(episode)
+            alone = bool(roles.entity) and name is None
+            incident = episode if alone else self._partitions[partition].incidents.record(episode)
             place = Incident(id=incident.id, count=incident.count)
             flags.append(Flag(alert_id, name, time, field, severity, place))
         return flags

@@ -10,6 +10,7 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.alert import Reason
 from stream_detector.features.encoder import Encoded
+from stream_detector.features.shortening import shortened_columns
 from stream_detector.model.model import Model
 from stream_detector.model.scorer import Views
 from stream_detector.settings.detection import Rule
@@ -29,8 +30,13 @@ class Explanation:
     views: Views
 
     def take(self, rows: Integers) -> "Explanation":
+        """These rows may be kept or published, so their long texts are shortened."""
         return Explanation(
-            self.model, self.columns[rows], self.encoded.take(rows), self.notes[rows], self.views.take(rows)
+            self.model,
+            shortened_columns(self.columns[rows]),
+            self.encoded.take(rows),
+            self.notes[rows],
+            self.views.take(rows),
         )
 
     @cached_property

@@ -8,7 +8,8 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats, Hashes, Integers, Tensors
 from stream_detector.compiled import compiled
 from stream_detector.features.entities import Entities, EntityTable
-from stream_detector.features.hashing import name_entities
+from stream_detector.features.hashing import anonymous, name_entities
+from stream_detector.features.shortening import shortened_column
 from stream_detector.settings.training import Roles
 
 ALLOWED_GAPS = 4.0
@@ -49,14 +50,21 @@ class SilenceWatch:
     def __init__(self, roles: Roles, capacity: int, saved: Entities | None = None) -> None:
         self._roles, self.checked = roles, -np.inf
         self.table = EntityTable(_BLANK, capacity, saved=saved)
+        if saved:  # release 0.1.0 watched events with no entity as one sensor, which will not be heard again
+            state, unnamed = self._in_use(), anonymous(self.table.at_rest().hashes, roles.entity)
+            state["watched_for"][unnamed], state["silent"][unnamed] = 0, False
 
     def hear(self, columns: pl.DataFrame, entities: Hashes, offsets: Integers) -> None:
+        if not (named := ~anonymous(entities, self._roles.entity)).all():
+            columns, entities, offsets = columns.filter(named), entities[named], offsets[named]
         state = self.table.state
         for rows, slots in self.table.visit(entities):
             if len(new := np.flatnonzero(state["offset"][slots] == _UNSEEN)):
                 _, first = np.unique(slots[new], return_index=True)
                 names = name_entities(columns[rows][new[first]], self._roles.entity).fill_null("")
-                padded = np.array(names.cast(pl.Binary).to_list(), f"S{NAME_BYTES}")
+                padded = np.array(
+                    shortened_column(names, NAME_BYTES).cast(pl.Binary).to_list(), f"S{NAME_BYTES}"
+                )
                 state["name"][slots[new[first]]] = padded.view(np.uint8).reshape(-1, NAME_BYTES)
             state["offset"][slots] = offsets[rows]
             state["heard"][slots], state["silent"][slots] = np.nan, False

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from stream_detector.arrays import Bytes, Hashes, Integers
+from stream_detector.arrays import Bytes, Flags, Hashes, Integers
 from stream_detector.compiled import compiled
+from stream_detector.features.shortening import shortened_column
 
 MISSING = np.uint64(0)
 _FNV_BASIS = np.uint64(0xCBF29CE484222325)
@@ -32,14 +33,26 @@ def hash_entities(columns: pl.DataFrame, fields: Sequence[str]) -> Hashes:
     return hashes
 
 
+def anonymous(entities: Hashes, fields: Sequence[str]) -> Flags:
+    """The events that lack every one of the entity's `fields`, such as a guest's. They are unrelated."""
+    return np.asarray((entities == MISSING) & bool(fields))
+
+
+def distinct_hashes(numbers: Integers) -> Hashes:
+    """A different hash for each whole number from 0, spread evenly and never `MISSING`."""
+    return (numbers.astype(np.uint64) + np.uint64(1)) * _MIXER
+
+
 def name_entities(columns: pl.DataFrame, fields: Sequence[str]) -> pl.Series:
+    """Each event's entity as it is shown, or null if it has none."""
     if not fields:
         return pl.repeat(None, columns.height, dtype=pl.String, eager=True)
-    if len(fields) == 1:
-        return columns[fields[0]]
-    return columns.select(pl.concat_str([columns[field].fill_null("") for field in fields], separator="/"))[
-        :, 0
-    ]
+    parts = [shortened_column(columns[field]) for field in fields]
+    if len(parts) == 1:
+        return parts[0]
+    joined = pl.concat_str([part.fill_null("") for part in parts], separator="/")
+    named = pl.any_horizontal(part.is_not_null() for part in parts)
+    return shortened_column(pl.select(pl.when(named).then(joined)).to_series())
 
 
 @compiled

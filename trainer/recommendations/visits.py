@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from stream_detector.arrays import Integers
 from stream_detector.features.hashing import hash_entities, hash_text, name_entities
+from stream_detector.features.shortening import shortened_column
 from trainer.history import History
 from trainer.sampling import SHIPPED_ENTITIES
 
@@ -36,7 +37,7 @@ class Log:
             visits = pl.DataFrame({"entity": entities, "item": items, "place": columns["@place"]})
             firsts.append(_distinct([visits], "entity", "item"))
             entity_names.append(pl.DataFrame({"hash": entities, "name": name_entities(columns, fields)}))
-            item_names.append(pl.DataFrame({"hash": items, "name": columns[item]}))
+            item_names.append(pl.DataFrame({"hash": items, "name": shortened_column(columns[item])}))
             entity_names, item_names = [_distinct(entity_names, "hash")], [_distinct(item_names, "hash")]
             start += batch.height
         return cls(_distinct(firsts, "entity", "item"), entity_names[0], item_names[0])

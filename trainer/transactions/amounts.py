@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from stream_detector.arrays import Floats, Integers
+from stream_detector.features.hashing import MISSING
 from stream_detector.features.transactions.amounts import Amounts
 from trainer.transactions.cohort import Cohort, ages
 
@@ -31,7 +32,9 @@ def fit_amounts(cohort: Cohort) -> Amounts:
     # Any event could have been some entity's first, so all of them show how far a first one strays.
     as_first = (numbers - centres) / (floors + ratios * abs(centres))
     age = ages(cohort.slots)
-    as_later = amounts.judge(numbers, cohort.slots, cohort.state(amounts.blank))[0][age >= np.median(age)]
+    named = cohort.values.entities != MISSING  # events with no entity are all first ones, however many
+    grown = age >= (np.median(age[named]) if named.any() else 0)
+    as_later = amounts.judge(numbers, cohort.slots, cohort.state(amounts.blank))[0][grown]
     widenings = [_reach(first) / _reach(later) for first, later in zip(as_first.T, as_later.T, strict=True)]
     return amounts.model_copy(update={"widenings": _BENEFIT_OF_DOUBT * np.maximum(widenings, 1.0)})
 

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from stream_detector.arrays import Integers, Tensors
-from stream_detector.features.hashing import hash_entities
+from stream_detector.features.hashing import anonymous, distinct_hashes, hash_entities
+from stream_detector.features.shortening import shortened_columns
 from stream_detector.features.values import Values
-from trainer.history import History
+from trainer.history import ROW, History
 
 _ENTITY = "@entity"
 _MOST_ROWS, _MOST_CELLS = 400_000, 4_000_000
@@ -23,11 +24,17 @@ class Cohort:
 
     @classmethod
     def of(cls, history: History) -> "Cohort":
-        """The entities with the lowest hashes. No one of them may fill the sample."""
+        """The entities with the lowest hashes. No one of them may fill the sample.
+
+        An event with no entity counts as an entity of its own, as it does when it is scored.
+        """
         most = min(_MOST_ROWS, _MOST_CELLS // len(history.schema.fields))
         kept: list[pl.DataFrame] = []
         for columns in history.batches():
-            named = columns.with_columns(pl.Series(_ENTITY, hash_entities(columns, history.roles.entity)))
+            entities = hash_entities(columns, history.roles.entity)
+            unnamed = anonymous(entities, history.roles.entity)
+            entities[unnamed] = distinct_hashes(columns[ROW].to_numpy()[unnamed])
+            named = shortened_columns(columns).with_columns(pl.Series(_ENTITY, entities))
             if kept and kept[0].height == most:
                 named = named.filter(pl.col(_ENTITY) <= kept[0][_ENTITY][-1])
             sample = pl.concat([*kept, named]).sort(_ENTITY, maintain_order=True)

@@ -1,0 +1,26 @@
+"""A limit on the text that outlives its event. Scores always depend on the whole text."""
+
+import hashlib
+
+import polars as pl
+
+TEXT_BYTES = 512
+
+
+def shortened(text: str, limit: int = TEXT_BYTES) -> str:
+    """Past `limit` bytes, the start of the text and a hash of all of it, so that different texts stay so."""
+    data = text.encode()
+    if len(data) <= limit:
+        return text
+    ending = "…" + hashlib.sha256(data).hexdigest()[:16]
+    return data[: limit - len(ending.encode())].decode(errors="ignore") + ending
+
+
+def shortened_column(column: pl.Series, limit: int = TEXT_BYTES) -> pl.Series:
+    if column.dtype != pl.String or not (column.str.len_bytes() > limit).any():
+        return column
+    return pl.Series(column.name, [text and shortened(text, limit) for text in column.to_list()], pl.String)
+
+
+def shortened_columns(columns: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([shortened_column(column) for column in columns])
