@@ -1,6 +1,6 @@
 """Which of history's fields to read, and as what."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,8 +13,9 @@ from stream_detector.events.records import KEY, TIMESTAMP
 from stream_detector.events.schema import FieldType, Schema, TimeStyle
 from stream_detector.events.times import EITHER_ORDER, date_digits, refuse_day_numbers
 from stream_detector.events.values import categories, numbers
-from stream_detector.settings.reading import ReadingSettings
+from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles
+from trainer import redacted_fields
 from trainer.field_types import Skipped, field_type
 
 _PROBED_TIMES = 2_000
@@ -29,16 +30,32 @@ class Inference:
     """Why each other field is left out."""
 
 
-def infer(sample: pl.DataFrame, roles: Roles, reading: ReadingSettings | None = None) -> Inference:
-    """`sample` is made of runs of rows in their order. A named field keeps the user's spelling."""
+def infer(
+    sample: pl.DataFrame,
+    roles: Roles,
+    options: TrainingOptions | None = None,
+    redacted_before: Collection[str] = (),
+) -> Inference:
+    """`sample` is made of runs of rows in their order. A named field keeps the user's spelling.
+
+    `redacted_before` is what the folder's current model redacts, which this history need not have.
+    """
+    options = options or TrainingOptions()
     if sample.is_empty():
         raise UserError("the history holds no readable events; give a file or a time range that has some")
-    columns = _respelled({column.name: column for column in plain(sample)}, roles)
+    columns = {column.name: column for column in plain(sample)}
+    keyed = redacted_fields.keyed_by_values(redacted_fields.single_valued(options.redact, columns), columns)
+    columns = _respelled({name: column for name, column in columns.items() if name not in keyed}, roles)
+    unchecked = [name for name in options.redact if name not in redacted_before]
+    redacted_fields.refuse_absent(unchecked, columns | {shown: sample[name] for name, shown in keyed.items()})
+    redacted = redacted_fields.single_valued(options.redact, columns)
+    never_shown = {KEY, TIMESTAMP} - {*roles.entity, *roles.categorical, roles.id, roles.channel, roles.item}
+    shown = {name: column for name, column in columns.items() if name in redacted or name not in never_shown}
+    hashed = {*redacted, *redacted_fields.copies(redacted, shown)}
     declared = _declared(roles)
     style = TimeStyle(roles.time_zone)
     if roles.time:
-        date_order = reading.date_order if reading else None
-        style = TimeStyle(roles.time_zone, date_order, _date_digits(columns[roles.time]))
+        style = TimeStyle(roles.time_zone, options.date_order, _date_digits(columns[roles.time]))
         _check_times(columns[roles.time], style)
     if roles.label:
         normal = _normal_rows(columns[roles.label])
@@ -52,6 +69,7 @@ def infer(sample: pl.DataFrame, roles: Roles, reading: ReadingSettings | None = 
     skipped = {
         name: "ignored, and not in history" for name in roles.ignore if not _covered(name, list(columns))
     }
+    skipped |= dict.fromkeys(keyed.values(), "named after redacted values")
     ignored = {name for pattern in roles.ignore for name in _covered(pattern, list(columns))}
     for name, column in columns.items():
         found: FieldType | Skipped
@@ -65,6 +83,8 @@ def infer(sample: pl.DataFrame, roles: Roles, reading: ReadingSettings | None = 
             found = Skipped("describes the record, not the event")
         else:
             found = field_type(column, entities)
+            if name in hashed and isinstance(found, FieldType):
+                found = FieldType.CATEGORY
         if isinstance(found, Skipped):
             skipped[name] = found.reason
         else:
@@ -73,12 +93,15 @@ def infer(sample: pl.DataFrame, roles: Roles, reading: ReadingSettings | None = 
     _check_count(measured, skipped)
     needed = {*roles.entity, roles.time, roles.channel}
     optional = tuple(name for name in (roles.id, roles.label) if name and name not in needed)
+    # A redacted field that is not learned is still read, so that its value can be hidden in the others.
+    unlearned = [name for name in redacted if name not in fields]
     schema = Schema(
-        fields=fields,
+        fields=fields | dict.fromkeys(unlearned, FieldType.CATEGORY),
         time_zone=style.zone,
         date_order=style.date_order,
         date_digits=style.date_digits,
-        optional=optional,
+        optional=(*optional, *unlearned),
+        redacted=tuple(redacted),
     )
     return Inference(schema, measured, skipped)
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from stream_detector.detection.alert import Alert
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
+from stream_detector.events.names import fold, listing, suggestions
 from stream_detector.events.redaction import fingerprint, is_redacted, redact
 from stream_detector.model.model import Model, Redaction
 from stream_detector.settings.detection import RedactionSettings
@@ -12,7 +14,7 @@ from stream_detector.settings.detection import RedactionSettings
 def redactor(settings: RedactionSettings, model: Model | None = None) -> Callable[[Events], Events]:
     """Redacts the fields in the settings, and those that the model was trained with."""
     trained = model.redaction if model else None
-    fields = [*settings.redact, *(trained.fields if trained else ())]
+    fields = redacted_fields(settings, model)
     key = _key(settings) if fields else b""
     if trained and fingerprint(key) != trained.key_fingerprint:
         raise UserError("the model was trained with another redact_key; use that key, or train again")
@@ -20,7 +22,33 @@ def redactor(settings: RedactionSettings, model: Model | None = None) -> Callabl
     for field in learned:
         if is_redacted(field, settings.redact) and not (trained and is_redacted(field, trained.fields)):
             raise UserError(f"the model was trained on {field!r} in the clear; train it again with --redact")
-    return lambda events: redact(events, fields, key)
+    if model:
+        _refuse_misspelt(settings.redact, model)
+    return lambda events: redact(events, fields, key, model.schema if model else None)
+
+
+def redacted_fields(settings: RedactionSettings, model: Model | None) -> list[str]:
+    return [*settings.redact, *(model.redaction.fields if model and model.redaction else ())]
+
+
+def concealed(alerts: list[Alert], events: Events, rows: Sequence[int]) -> list[Alert]:
+    """The alerts of these rows, with no redacted value in their ids, entities and reasons.
+
+    Most were hidden in the columns. This catches those of lists and of fields that the model does not read,
+    and those that recur as measured numbers.
+    """
+    if not events.conceal:
+        return alerts
+    shown = [
+        [alert.event_id, alert.entity, *(reason.observed for reason in alert.reasons)] for alert in alerts
+    ]
+    for alert, (event_id, entity, *values) in zip(alerts, events.conceal(rows, shown), strict=True):
+        alert.event_id, alert.entity = event_id, entity
+        for reason, observed in zip(alert.reasons, values, strict=True):
+            if observed != reason.observed:
+                reason.observed, reason.expected = observed, None
+                reason.text = f"{reason.field} is unusual, and holds a redacted value"
+    return alerts
 
 
 def exposed_fields(before: Model, fields: Sequence[str]) -> list[str]:
@@ -33,6 +61,29 @@ def redaction_of(settings: RedactionSettings) -> Redaction | None:
     if not settings.redact:
         return None
     return Redaction(fields=settings.redact, key_fingerprint=fingerprint(_key(settings)))
+
+
+def _refuse_misspelt(fields: Sequence[str], model: Model) -> None:
+    """Live events may have fields that history lacked, so only a name very like a known one is a mistake."""
+    trained = model.redaction.fields if model.redaction else []
+    known = [*model.schema.fields, *model.training.skipped]
+    for field in fields:
+        if any(is_redacted(name, [field]) or is_redacted(field, [name]) for name in (*known, *trained)):
+            continue
+        near = [
+            name
+            for name in suggestions(field, known)
+            if _is_slip(fold(field), fold(name)) and not is_redacted(name, [*fields, *trained])
+        ]
+        if near:
+            raise UserError(
+                f"--redact names {field!r}, which the model's history lacked; did you mean {listing(near)}?"
+            )
+
+
+def _is_slip(typed: str, similar: str) -> bool:
+    """A letter more or less, or a path left out. `card_cvv` is like `card`, but is another field."""
+    return abs(len(typed) - len(similar)) <= 1 or similar.endswith("." + typed)
 
 
 def _key(settings: RedactionSettings) -> bytes:

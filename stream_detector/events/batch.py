@@ -53,6 +53,8 @@ class Events:
     """A file is partition 0, and its offsets count rows from 0."""
     originals: Callable[[Sequence[int]], list[dict[str, Any]]]
     """The given rows as they arrived, unknown fields included, in values that strict JSON can hold."""
+    conceal: Callable[[Sequence[int], list[list[Any]]], list[list[Any]]] | None = None
+    """Of redacted events: given some values for each of these rows, hashes those that hold a redacted one."""
 
     def __len__(self) -> int:
         return len(self.offsets)

@@ -35,6 +35,14 @@ def nearest(name: str, columns: Iterable[str]) -> list[str]:
     return [folded[close] for close in difflib.get_close_matches(fold(name), folded, cutoff=0.7)]
 
 
+def suggestions(name: str, fields: Collection[str]) -> list[str]:
+    """The fields or objects that an unknown name may stand for: `card` for `crad`, or `after.card`."""
+    paths = [field.split(".") for field in fields]
+    names = dict.fromkeys(".".join(path[:end]) for path in paths for end in range(1, len(path) + 1))
+    nested = [field for field in names if fold(field).endswith("." + fold(name))]
+    return list(dict.fromkeys([*nested, *nearest(name, names)]))
+
+
 def listing(names: Collection[str], most: int = 8) -> str:
     """Names for a message. Quoting keeps a header's control characters away from the terminal."""
     shown = ", ".join(repr(name[:60]) for name in list(names)[:most])

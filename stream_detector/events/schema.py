@@ -44,6 +44,8 @@ class Schema(BaseModel):
     """Whole numbers of this length are dates, such as 20240115 for 8, and not counts since 1970."""
     optional: tuple[str, ...] = ()
     """Fields that no score depends on, such as the id and the label. Unreadable or absent, they are null."""
+    redacted: tuple[str, ...] = ()
+    """The fields whose values training hid in the other fields too. Scoring must do the same."""
 
     @property
     def time_style(self) -> TimeStyle:

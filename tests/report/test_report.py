@@ -43,7 +43,7 @@ def report(tmp_path):
 @pytest.fixture(scope="module")
 def cards_model(train):
     roles = {"kind": "transactions", "id": "id", "entity": "card", "time": "time", "label": "is_anomaly"}
-    history = simulate("transactions", 3000, entities=30)
+    history = simulate("transactions", 3000, entities=30).with_columns(note=pl.lit(None, pl.String))
     return train(history, **roles, layers=[8], redact=["card", "merchant", "note"], **KEY)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from stream_detector.errors import UserError
 from stream_detector.events.source import open_source
-from stream_detector.settings.reading import ReadingSettings
+from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles
 from trainer.inference import infer
 
@@ -91,7 +91,7 @@ def test_a_column_is_judged_alike_typed_or_as_text(name, values, wanted):
 def times_as_trained(history, later=None, **reading):
     """The times of `later` events, as JSON and as a table, under the schema that `history` gives."""
     sample = pl.DataFrame({"at": history, "x": NOISE[: len(history)]})
-    schema = infer(sample, Roles(time="at"), ReadingSettings(**reading)).schema
+    schema = infer(sample, Roles(time="at"), TrainingOptions(**reading)).schema
     table = pl.DataFrame({"at": later or history, "x": 1.0})
     as_json, as_table = (
         next(open_source(it).events(schema)).columns["at"] for it in (table.to_dicts(), table)

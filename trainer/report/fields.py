@@ -57,6 +57,7 @@ def profiles(survey: Survey) -> list[Profile]:
             missing=columns[field].null_count() / columns.height,
         )
         for field, its_type in model.schema.fields.items()
+        if field not in model.training.skipped
     ]
     return sorted(found, key=lambda profile: profile.use == "measured")
 
