@@ -75,6 +75,8 @@ def copies(redacted: Sequence[str], columns: Columns) -> set[str]:
     found = set()
     for field in redacted:
         values = probe[field]
+        if not values.count():
+            continue
         sought = patterns(values).is_not_null()
         found |= set(_equal_in(0.5, probe[others].filter(sought), values.filter(sought)))
         # Two fields that are nearly always 0 agree by chance, so the commonest value is no evidence.
