@@ -73,7 +73,9 @@ def find_spelling(frames: Iterable[pl.DataFrame], reading: ReadingSettings) -> S
         undecided = dates.keys() - spelling.orders.keys()
         if has_decimal_commas:
             undecided |= numbers.keys() - spelling.marks.keys()
-        if not (spelling.doubts or undecided or unseen):
+        if has_decimal_commas or reading.decimal or reading.date_order:
+            undecided |= set(unseen)
+        if not (spelling.doubts or undecided):
             break
     return spelling
 
