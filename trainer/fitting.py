@@ -19,8 +19,9 @@ from trainer.calibrating import calibrate, fit_scorer
 from trainer.codebook import fit_prototypes
 from trainer.encoding import fit_encoder
 from trainer.history import History
-from trainer.linear import covariance, typical_rows, whitener
+from trainer.linear import covariance, whitener
 from trainer.network import Progress, fit_network
+from trainer.outliers import pulled_in
 from trainer.recipe import Recipe, scattered_rows
 from trainer.sampling import take_sample
 from trainer.sensors import recipe as sensors
@@ -53,10 +54,8 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
     sampled = encoder.encode(sample.observed, in_history=True)
     held_out = sampled.take(sample.held_out)
 
-    # Rows that would be alerts anyway are not learned, or anomalies hidden in history would become normal.
-    learned = tamed(sampled.inputs)
-    typical = typical_rows(learned, max(alert_rate - _RARE_BUT_NORMAL, 0))
-    fitted, checked = learned[typical & ~sample.held_out], learned[typical & sample.held_out]
+    learned = pulled_in(tamed(sampled.inputs), max(alert_rate - _RARE_BUT_NORMAL, 0))
+    fitted, checked = learned[~sample.held_out], learned[sample.held_out]
     network, curve = fit_network(fitted, checked, options, options.seed, progress)
 
     progress("Calibrating", 0)

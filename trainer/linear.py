@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_detector.arrays import Flags, Floats
+from stream_detector.arrays import Floats
 
 _LEAST_VARIANCE = 1e-4
 
@@ -23,19 +23,6 @@ def whitener(matrix: Floats, ridge: float) -> Floats:
     variances, directions = np.linalg.eigh(_with_ridge(matrix, ridge))
     whitening: Floats = (directions / np.sqrt(variances)) @ directions.T
     return whitening
-
-
-def typical_rows(inputs: Floats, outlier_share: float) -> Flags:
-    """All but the rows furthest from the rest, by Mahalanobis distance."""
-    typical = np.ones(len(inputs), np.bool_)
-    for _ in range(
-        3 if outlier_share else 0
-    ):  # a cluster of outliers widens the first estimate, and so hides from it
-        deviations = inputs - inputs[typical].mean(axis=0)
-        inverse = precision(covariance(deviations[typical])).astype(np.float32)
-        distances = np.einsum("ij,ij->i", deviations @ inverse, deviations)
-        typical = distances <= np.quantile(distances, 1 - outlier_share, method="higher")
-    return typical
 
 
 def _with_ridge(matrix: Floats, ridge: float) -> Floats:
