@@ -13,6 +13,8 @@ _GAP_WIDTH, _GAP_SHARE = 1.25, 1 / 6
 """A gap runs from some distance to 1.25 times it, and holds under a sixth as many rows as lie beyond."""
 _FEWEST_ROWS, _LEAST_SHARE = 10, 0.001
 """A smaller group could be chance, and is too small to be learned well."""
+_FEWEST_ROWS_IN_MANY_FIELDS = 50
+"""A fault is usually in one field. A small group that differs in many is more often a rare kind of event."""
 _PULL = 10
 """Standard deviations: enough for an alert, and less than a gross anomaly."""
 
@@ -33,7 +35,9 @@ def pulled_in(inputs: Floats, most: float) -> Floats:
     detached = np.zeros(len(inputs), np.bool_)
     for direction in _directions(whitened[outlying]):
         distances = whitened @ direction
-        detached |= outlying & (distances > _gap(distances, int(outlying.sum()), fewest))
+        in_one_field = np.square(direction).max() > 0.5
+        needed = fewest if in_one_field else max(fewest, _FEWEST_ROWS_IN_MANY_FIELDS)
+        detached |= outlying & (distances > _gap(distances, int(outlying.sum()), needed))
     lengths = np.linalg.norm(whitened[detached], axis=1, keepdims=True)
     moved = inputs.copy()
     moved[detached] -= deviations[detached] * (_PULL / lengths).clip(max=1)
@@ -53,7 +57,8 @@ def _outlying(inputs: Floats, share: float) -> Flags:
 
 def _directions(outliers: Floats) -> list[Floats]:
     """Unit vectors along which the outliers lie, the most crowded first."""
-    left, directions = _unit(outliers), []
+    left = _unit(outliers)
+    directions: list[Floats] = []
     while len(left) and len(directions) < _MOST_DIRECTIONS:
         seeds = left[:: len(left) // 200 + 1]
         alike = seeds @ left.T > _SAME_DIRECTION

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from datetime import datetime
 from itertools import zip_longest
+from pathlib import Path
 
 from stream_detector.cli.printing import print_table
 from stream_detector.cli.settings import Settings, required
+from stream_detector.detection.privacy import exposed_fields
 from stream_detector.errors import UserError
+from stream_detector.events.names import listing
 from stream_detector.model import folder
 from stream_detector.model.promotions import Promotion
 
@@ -15,10 +18,11 @@ def main(settings: Settings) -> None:
     place = required(settings.model, "model")
     if settings.use is not None and settings.roll_back:
         raise UserError("--use and --roll-back each choose a version; give one of them")
-    if settings.use is not None:
-        folder.make_current(place, settings.use)
-    elif settings.roll_back:
-        folder.roll_back(place)
+    chosen = folder.previous_version(place) if settings.roll_back else settings.use
+    if chosen is not None:
+        if not settings.replace:
+            _refuse_less_redaction(place, chosen)
+        folder.make_current(place, chosen, settings.roll_back)
 
     versions, periods = folder.versions(place), _periods(folder.promotions(place))
     only_candidates = versions and not folder.holds_model(place)
@@ -33,6 +37,20 @@ def main(settings: Settings) -> None:
         for version in versions
     ]
     print_table(("Version", "Trained", "Status", "Live"), rows)
+
+
+def _refuse_less_redaction(place: Path, version: str) -> None:
+    """A running service would refuse that version, but the next one to start would publish the fields."""
+    redaction = folder.load(place, version).redaction
+    try:
+        current = folder.load(place)
+    except UserError:  # there is none, or it is damaged and must be easy to leave
+        return
+    if exposed := exposed_fields(current, redaction.fields if redaction else []):
+        raise UserError(
+            f"version {version} would show {listing(exposed)}, which the current one redacts;"
+            " add --replace if you mean that"
+        )
 
 
 def _periods(promotions: list[Promotion]) -> defaultdict[str, list[str]]:

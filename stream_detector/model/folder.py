@@ -150,12 +150,12 @@ def make_current(folder: Path, version: str, rollback: bool = False) -> None:
         _sync(folder)
 
 
-def roll_back(folder: Path) -> None:
-    """Return to the version that the current one replaced or, if that was deleted, to the one before."""
+def previous_version(folder: Path) -> str:
+    """Where a rollback goes: the version that the current one replaced or, if deleted, the one before."""
     current = current_version(folder)
     for version in reversed(lineage(promotions(folder))):
         if version != current and version_folder(folder, version).is_dir():
-            return make_current(folder, version, rollback=True)
+            return version
     raise UserError(f"{folder} has no version before {current} to return to; name one with --use")
 
 

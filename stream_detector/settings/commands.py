@@ -38,6 +38,8 @@ class VersionSettings(Group):
     """Return to the version that was current before this one."""
     use: str | None = None
     """Make this version current, as to promote a candidate."""
+    replace: bool = False
+    """Allow a version that redacts less than the current one."""
 
 
 class ClusterSettings(Group):

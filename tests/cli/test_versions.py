@@ -11,6 +11,7 @@ import pytest
 import trainer
 from stream_detector import UserError, load
 from stream_detector.model import folder
+from stream_detector.model.model import Redaction
 
 OWN = Path("own")
 
@@ -124,6 +125,17 @@ def test_a_version_can_be_chosen_when_the_pointer_is_damaged(publish, listing):
     first, _ = publish(0.01), publish(0.02)
     (OWN / "current.json").write_text("{")
     assert "current" in listing(f"--use {first}")[first]
+
+
+def test_a_version_that_redacts_less_needs_replace(publish, listing, command):
+    clear = publish(0.01)
+    redaction = Redaction(fields=["card"], key_fingerprint="00")
+    hiding = folder.publish(OWN, load(OWN).model_copy(update={"redaction": redaction}), {}).id
+    for flags in "--roll-back", f"--use {clear}":
+        assert "would show 'card'" in command(f"versions --model own {flags}")[2]
+        assert load(OWN).id == hiding
+    assert "current" in listing("--roll-back --replace")[clear]
+    assert "current" in listing(f"--use {hiding}")[hiding]
 
 
 def test_a_folder_may_hold_only_a_candidate(publish, listing, command):
