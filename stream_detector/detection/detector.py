@@ -12,7 +12,7 @@ from stream_detector.detection.explanation import Explanation
 from stream_detector.detection.health import Health
 from stream_detector.detection.incidents import Episode
 from stream_detector.detection.partition import Partition
-from stream_detector.detection.privacy import redactor
+from stream_detector.detection.privacy import redacted_fields, redactor
 from stream_detector.detection.rules import apply_rules, check_rules
 from stream_detector.detection.severity import Grading
 from stream_detector.detection.stream import Stream
@@ -51,11 +51,13 @@ class Detector:
         return self.detect(batch)
 
     def detect(self, events: Events) -> Verdicts:
-        events, redacted = self._redact(events), bool(self.model.redaction or self._settings.redact)
+        events = self._redact(events)
         scores, thresholds = np.full((2, len(events)), np.nan)
         rows = np.delete(np.arange(len(events)), list(events.rejected))
         if not len(rows):
-            return Verdicts(events, scores, thresholds, None, self._stream, self.model.roles, redacted)
+            return Verdicts(
+                events, scores, thresholds, None, self._stream, self.model.roles, self._unread_secrets
+            )
         columns = events.columns[rows] if events.rejected else events.columns
         runs = self._runs(events.partitions[rows])
 
@@ -71,7 +73,9 @@ class Detector:
             if self.model.roles.time:
                 state.time = columns[self.model.roles.time][run.stop - 1] or state.time
 
-        verdicts = Verdicts(events, scores, thresholds, explanation, self._stream, self.model.roles, redacted)
+        verdicts = Verdicts(
+            events, scores, thresholds, explanation, self._stream, self.model.roles, self._unread_secrets
+        )
         self._drift.add(encoded, observed.missing, verdicts.flagged[rows])
         if verdicts.flagged.any():
             verdicts.flags = self._flag(verdicts, observed)
@@ -98,6 +102,7 @@ class Detector:
         """
         check_rules(self._settings.rules, model)
         self._redact = redactor(self._settings, model)
+        self._unread_secrets = not set(redacted_fields(self._settings, model)) <= set(model.schema.redacted)
         self.model, self.alert_rate = model, self._settings.alert_rate or model.alert_rate
         self._reader = InMemoryReader(model.schema)
         self._grading = Grading(model.calibration, self.alert_rate)

@@ -43,8 +43,8 @@ class Verdicts:
     """Of the scored events, if there are any."""
     stream: Stream
     roles: Roles
-    redacted: bool
-    """Whether any field is."""
+    unread_secrets: bool
+    """Whether the model was not trained to hide some redacted field, whose value a column may then hold."""
     flags: Sequence[Flag] = ()
     """One per flagged event."""
 
@@ -133,12 +133,22 @@ class Verdicts:
             identities.append(columns[roles.id].alias("id"))
         if roles.entity:
             identities.append(name_entities(columns, roles.entity).alias("entity"))
+        if identities and self.unread_secrets:
+            identities = self._concealed(identities)
         if roles.time:
             identities.append(columns[roles.time].cast(pl.Datetime("us", "UTC")).alias("time"))
         # A bad value can mean that a row's cells have slipped, and put a redacted one in the clear.
-        shown = () if self.redacted else _ONE_BAD_VALUE
+        shown = () if self.events.conceal else _ONE_BAD_VALUE
         hidden = [row for row, why in self.events.rejected.items() if why.reason not in shown]
         return [column.scatter(hidden, None) for column in identities] if hidden else identities
+
+    def _concealed(self, texts: list[pl.Series]) -> list[pl.Series]:
+        """Slow, since it reads each whole event, but only that shows what must be hidden."""
+        assert self.events.conceal
+        rows = np.flatnonzero(self.scored)
+        shown = [list(row) for row in pl.DataFrame(texts)[rows].iter_rows()]
+        safe = self.events.conceal(rows.tolist(), shown)
+        return [self._text(text.name, rows, [row[at] for row in safe]) for at, text in enumerate(texts)]
 
     def _text(self, name: str, rows: Integers | list[int], values: pl.Series | list[str]) -> pl.Series:
         """A column that has `values` in `rows`, and is null elsewhere."""

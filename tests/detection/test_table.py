@@ -71,3 +71,11 @@ def test_ids_and_entities_are_no_formulas_in_a_spreadsheet(payments_model, tmp_p
     events.write_text(json.dumps(payments(100)[0] | {"id": text, "card": text}))
     assert main(["score", str(events), "--model", str(payments_model), "--output", str(output)]) == 0
     assert pl.read_csv(output).select("id", "entity").row(0) == ("'" + text, "'" + text)
+
+
+def test_a_redacted_value_that_the_model_does_not_read_is_hidden_where_it_recurs(payments_model):
+    number, (first, second) = "4111111111111111", payments(100)[:2]
+    events = [first | {"pan": number, "id": f"t-{number}", "card": number}, second | {"pan": number}]
+    table = judged(load(payments_model), events, redact=["pan"], redact_key="k").table()
+    assert number not in table.write_csv()
+    assert table.select("id", "entity").row(1) == (second["id"], second["card"])

@@ -9,7 +9,7 @@ from stream_detector.arrays import Integers, Tensors
 from stream_detector.features.hashing import anonymous, distinct_hashes, hash_entities
 from stream_detector.features.shortening import shortened_columns
 from stream_detector.features.values import Values
-from trainer.history import ROW, History
+from trainer.history import History
 
 _ENTITY = "@entity"
 _MOST_ROWS, _MOST_CELLS = 400_000, 4_000_000
@@ -30,10 +30,12 @@ class Cohort:
         """
         most = min(_MOST_ROWS, _MOST_CELLS // len(history.schema.fields))
         kept: list[pl.DataFrame] = []
+        rows = 0
         for columns in history.batches():
             entities = hash_entities(columns, history.roles.entity)
             unnamed = anonymous(entities, history.roles.entity)
-            entities[unnamed] = distinct_hashes(columns[ROW].to_numpy()[unnamed])
+            entities[unnamed] = distinct_hashes(rows + np.flatnonzero(unnamed))
+            rows += columns.height
             named = shortened_columns(columns).with_columns(pl.Series(_ENTITY, entities))
             if kept and kept[0].height == most:
                 named = named.filter(pl.col(_ENTITY) <= kept[0][_ENTITY][-1])
