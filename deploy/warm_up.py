@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from stream_detector.detection.detector import Detector
+from stream_detector.events import recurrences
 from stream_detector.events.decoder import Decoder
 from stream_detector.events.records import Records
 from stream_detector.model.folder import load
@@ -31,6 +32,7 @@ def warm_up() -> None:
     _serve(payments, kind="transactions", entity="card", item="merchant")
     _serve(readings, kind="sensors", entity="device")
     _serve(channels, kind="sensors", entity="device", channel="variable")
+    recurrences.holds(payments["id"], payments["card"])  # used where fields are redacted
     unpacking.warm_up()
     empty = Packed.of([b""])
     packing.key_hashes(empty)
