@@ -17,6 +17,8 @@ def main(settings: Settings) -> None:
     required(settings.model, "model")
     if not settings.input:
         required(settings.brokers, "brokers")
+    elif settings.scores_topic:
+        raise UserError("--scores-topic needs Kafka, which --input replaces; for a file, use `score`")
     logs.configure(settings.log_level)
     stop = Stop()
     for variable in THREAD_VARIABLES:  # on batches this small, thread pools cost more CPU than they save time
@@ -45,7 +47,7 @@ def _serve(settings: Settings, stop: Stop, stack: ExitStack) -> None:
         if not settings.input or "metrics_port" in settings.model_fields_set:
             raise
         url = f"off: {error}"  # a pipeline that never asked for metrics should not fail over them
-    models = Models(required(settings.model, "model"), settings, metrics)
+    models = Models(required(settings.model, "model"), settings, metrics, settings.version, settings.unredact)
     feed: Feed
     if settings.input:
         from stream_detector.cli.sources import open_events

@@ -14,6 +14,7 @@ class Stream:
     group: str = ""
     topic: str = ""
     topic_id: str = ""
+    """The id that the topic had when the group first read it, so that a new one changes no alert's id."""
     partitions: int = 1
 
     def alert_id(self, partition: int, offset: int, kind: Kind) -> str:

@@ -25,8 +25,9 @@ _BYTES_IN_CACHE = 256 << 10
 
 
 class Decoder:
-    def __init__(self, schema: Schema, schemas: Schemas | None = None) -> None:
-        self._parser = RecordParser(schema.fields, schemas)
+    def __init__(self, schema: Schema, schemas: Schemas | None = None, checked: bool = False) -> None:
+        """`checked` says that the input is known to be the right one, so another format is only rejected."""
+        self._parser = RecordParser(schema.fields, schemas, checked)
         self._reader = ColumnReader(schema)
         own = {field: schema.fields[field] for field in (KEY, TIMESTAMP) if field in schema.fields}
         self._own = Schema(fields=own, time_zone=schema.time_zone)
@@ -66,10 +67,12 @@ def own_fields(records: Records, fields: Collection[str]) -> pl.DataFrame:
 
 
 class RecordParser:
-    def __init__(self, fields: Mapping[str, FieldType], schemas: Schemas | None) -> None:
+    def __init__(
+        self, fields: Mapping[str, FieldType], schemas: Schemas | None, checked: bool = False
+    ) -> None:
         self._json = JsonParser(fields)
         self._framed = FramedParser(schemas, fields)
-        self._watch = FormatWatch()
+        self._watch = None if checked else FormatWatch()
 
     def parse(self, packed: Packed) -> Objects:
         oversized = packed.lengths > limits.RECORD_BYTES
@@ -82,7 +85,10 @@ class RecordParser:
             parts.append(_pack(events, failed))
             rejected |= {first + row: why for row, why in failed.items()}
         rejected |= dict.fromkeys(np.flatnonzero(oversized).tolist(), TOO_LARGE)
-        self._watch.check(values, rejected)
+        if len(rejected) < len(values):
+            self._watch = None  # one readable record shows that the others are strays, however many
+        if self._watch:
+            self._watch.check(values, rejected)
         return Objects(parts, len(values), rejected)
 
     def original(self, value: bytes) -> Event:

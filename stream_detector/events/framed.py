@@ -8,7 +8,6 @@ from typing import Any
 
 import msgspec
 
-from stream_detector.errors import UserError
 from stream_detector.events.batch import Rejection
 from stream_detector.events.json_values import Event, parse
 from stream_detector.events.objects import TOO_DEEP
@@ -22,6 +21,7 @@ NEEDS_REGISTRY = Rejection(
 )
 UNKNOWN_SCHEMA = Rejection("unknown_schema", "framed with a schema id that the registry does not have")
 PROTOBUF = Rejection("unreadable_format", "Protobuf in the Schema Registry wire format")
+UNREADABLE_SCHEMA = Rejection("unreadable_format", "framed with a schema that cannot be read as Avro")
 _INVALID = Rejection("invalid_avro", "the record does not fit the schema that it names")
 
 
@@ -49,18 +49,17 @@ class FramedParser:
         if self._schemas is None:
             return event if isinstance(event := parse(body), dict) else NEEDS_REGISTRY
         if header not in self._readers:
-            number = int.from_bytes(header)
             try:
-                text = self._schemas(number)
+                text = self._schemas(int.from_bytes(header))
             except KeyError:
                 return UNKNOWN_SCHEMA
-            self._readers[header] = self._reader(number, text)
+            self._readers[header] = self._reader(text)
         reader = self._readers[header]
         if isinstance(reader, _Avro):
             return _read_avro(body, reader)
         return reader or parse(body)
 
-    def _reader(self, number: int, text: str) -> _Avro | Rejection | None:
+    def _reader(self, text: str) -> _Avro | Rejection | None:
         """None stands for JSON Schema, whose events are plain JSON."""
         import fastavro  # only Avro topics pay for the import
 
@@ -72,11 +71,8 @@ class FramedParser:
             return None
         try:
             parsed = fastavro.parse_schema(schema)
-        except Exception as error:
-            raise UserError(
-                f"schema {number} in the registry is not Avro that can be read ({type(error).__name__});"
-                " register it with the types that it refers to"
-            ) from None
+        except Exception:  # fastavro has no one error for a bad schema
+            return UNREADABLE_SCHEMA
         fields = schema.get("fields", []) if isinstance(schema, dict) else []
         unknown = [field for field in fields if field["name"] not in self._wanted]
         aliases = [(field["name"], alias) for field in unknown for alias in field.get("aliases", [])]

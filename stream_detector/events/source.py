@@ -1,7 +1,7 @@
 """Events that can be read many times: files, tables in memory, or a range of a topic."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
@@ -18,6 +18,7 @@ from stream_detector.events.coerce import coerce
 from stream_detector.events.csv_rows import Chunk
 from stream_detector.events.decoder import Decoder, RecordParser, own_fields, strict
 from stream_detector.events.files import EventFile, require_columns, table_chunks
+from stream_detector.events.fit import FitCheck, telling_fields
 from stream_detector.events.framed import Schemas
 from stream_detector.events.names import match
 from stream_detector.events.objects import FrameReader
@@ -36,7 +37,7 @@ class Source(Protocol):
         """Raw columns in one or more bounded batches, whose columns and types may differ."""
 
     def events(self, schema: Schema) -> Iterator[Events]:
-        """Every row, in order. Raises `UserError` if a table lacks a column that is not optional."""
+        """Every row, in order. Raises `UserError` if a table lacks a needed column, or records lack all."""
 
 
 PathName: TypeAlias = str | PathLike[str]
@@ -70,22 +71,37 @@ def chain(sources: Sequence[Source]) -> Source:
 class RecordSource:
     def __init__(self, read: Callable[[], Iterable[Records]], schemas: Schemas | None = None) -> None:
         self._read, self._schemas = read, schemas
+        self._found: set[frozenset[str]] = set()
+
+    def require_any(self, fields: Collection[str]) -> None:
+        """Refuse records in another format, or with other fields, unless some event among them fits."""
+        if frozenset(fields) not in self._found:
+            check = FitCheck(fields, self._schemas)
+            check.search(self._read())
+            if problem := check.problem(more_may_come=False):
+                raise problem
+            self._found.add(frozenset(fields))
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        parser, reader = RecordParser({}, self._schemas), FrameReader()
+        self.require_any(())
+        parser, reader = RecordParser({}, self._schemas, checked=True), FrameReader()
         empty = True
         for records in self._read():
-            frame = reader.read(parser.parse(records.values))
+            objects = parser.parse(records.values)
+            frame = reader.read(objects)
             carried = {KEY: records.keys.lengths >= 0, TIMESTAMP: records.timestamps >= 0}
             own = [name for name, rows in carried.items() if rows.any() and name not in frame]
-            if frame.width:
-                yield frame.hstack(own_fields(records, own).get_columns())
+            if frame.width and len(objects.rejected) < len(records):
+                frame = frame.hstack(own_fields(records, own).get_columns())
+                # An unreadable record would count as an event that lacks every field.
+                yield frame[np.delete(np.arange(len(records)), list(objects.rejected))]
                 empty = False
         if empty:
             yield pl.DataFrame()
 
     def events(self, schema: Schema) -> Iterator[Events]:
-        return map(Decoder(schema, self._schemas).decode, self._read())
+        self.require_any(telling_fields(schema))
+        return map(Decoder(schema, self._schemas, checked=True).decode, self._read())
 
 
 class _Table:

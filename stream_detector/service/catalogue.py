@@ -10,7 +10,7 @@ ALERT_FIELDS = 50
 """The fields that get their own series in `alert_fields_total`."""
 OTHER_FIELDS = "(other)"
 
-STALL_CAUSES = ("kafka", "rebalancing", "publishing", "registry")
+STALL_CAUSES = ("kafka", "rebalancing", "publishing", "registry", "quota")
 RESET_REASONS = ("offsets_reset", "expired", "truncated", "topic_recreated", "damaged")
 
 
@@ -87,7 +87,11 @@ WORST_INCIDENT_ALERTS = _gauge(
 ENTITIES = _gauge("entities", "Entities remembered.", "partition")
 EVICTIONS = _counter("evictions", "Entities forgotten to stay under --max-entities.")
 
-LAG = _gauge("lag_records", "Records in a partition that have not been scored yet.", "partition")
+LAG = _gauge(
+    "lag_records",
+    "Records in a partition that are not yet scored, or whose alerts are not yet delivered.",
+    "partition",
+)
 ALERT_DELAY = _histogram(
     "alert_delay_seconds",
     "From a flagged record's Kafka timestamp until its alert is sent.",
@@ -99,7 +103,7 @@ TRUNCATED = _counter("truncations", "Times an alert or a dead letter was cut to 
 SKIPPED = _counter("skipped_records", "Records that retention deleted before they were scored.")
 READY = _gauge("ready", "1 while /readyz answers 200.")
 STALLED = _gauge(
-    "stalled", "1 while the service waits for Kafka, its group, a write or the registry.", "cause"
+    "stalled", "1 while the service waits for Kafka, its group, a write, the registry or a quota.", "cause"
 )
 LAST_PROGRESS = _gauge(
     "last_progress_timestamp_seconds", "When the service last scored events, or found that none were waiting."
@@ -123,5 +127,6 @@ MODEL_TIME = _gauge("model_timestamp_seconds", "When the model in use was traine
 MODEL_RELOADS = _counter("model_reloads", "Switches to another model version.")
 MODEL_RELOAD_FAILURES = _counter("model_reload_failures", "Times the model folder held an unusable version.")
 MODEL_RELOAD_FAILING = _gauge(
-    "model_reload_failing", "1 while the folder's current version is unusable and an older one stays in use."
+    "model_reload_failing",
+    "1 while the folder's current version is unusable or redacts less, and another stays in use.",
 )

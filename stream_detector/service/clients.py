@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.settings.service import ServiceSettings
+from stream_detector.transport.bulk import BulkWriter
 from stream_detector.transport.checkpoints import CheckpointStore
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.member import Member
@@ -12,7 +13,7 @@ from stream_detector.transport.producer import Producer
 from stream_detector.transport.ranges import RangeReader
 from stream_detector.transport.registry import Registry
 from stream_detector.transport.topics import Topics
-from stream_detector.transport.waiting import Patience
+from stream_detector.transport.waiting import Patience, give_up_after
 
 
 class Clients:
@@ -21,11 +22,17 @@ class Clients:
     ) -> None:
         """Everything opened is closed by `stack`."""
         outputs = [settings.alerts_topic, settings.dead_letter_topic]
+        outputs += [settings.scores_topic] if settings.scores_topic else []
         checkpoints = settings.checkpoint_topic or f"{settings.group}-checkpoints"
-        if len({settings.topic, *outputs, checkpoints}) < 4:
-            raise UserError("events, alerts, dead letters and checkpoints share a topic; give each its own")
-        cluster = Cluster(connection, patience)
+        if len({settings.topic, *outputs, checkpoints}) < len(outputs) + 2:
+            raise UserError(
+                "two of events, alerts, scores, dead letters and checkpoints share a topic; give each its own"
+            )
+        self._connection = connection
+        self.cluster = cluster = Cluster(connection, patience)
+        self.registry = connection.schema_registry or ""
         self.schemas = Registry(connection, patience) if connection.schema_registry else None
+        self.impatient_schemas = Registry(connection, give_up_after(0)) if self.schemas else None
         self.topics = stack.enter_context(closing(Topics(cluster)))
         self.topic = self.topics.existing(settings.topic)
         self.producer = stack.enter_context(closing(Producer(cluster)))
@@ -34,5 +41,12 @@ class Clients:
         store = CheckpointStore(cluster, self.topics, self.producer, self.topic, settings.group, checkpoints)
         self.checkpoints = stack.enter_context(closing(store))
         self.producer.prepare(*outputs, checkpoints)
+        self.scores: BulkWriter | None = None
+        if name := settings.scores_topic or "":
+            self.scores = BulkWriter(self.producer, self.topics.existing(name), self.topics.max_bytes(name))
         self.history = stack.enter_context(closing(RangeReader(cluster, settings.topic, skip_oversized=True)))
         self.member = stack.enter_context(closing(Member(cluster, settings.topic, settings.group, settings)))
+
+    def impatient_topics(self) -> Topics:
+        """A connection for another thread. It raises in an outage, where the others wait."""
+        return Topics(Cluster(self._connection, give_up_after(0)))

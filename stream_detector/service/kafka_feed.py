@@ -6,16 +6,22 @@ from contextlib import suppress
 
 from stream_detector.detection.alert import Alert
 from stream_detector.detection.detector import Detector
+from stream_detector.detection.health import Health
+from stream_detector.detection.stream import Stream
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events.batch import Events, Rejection
 from stream_detector.events.decoder import Decoder
 from stream_detector.service import catalogue, logs
+from stream_detector.service.admission import Admission
 from stream_detector.service.clients import Clients
+from stream_detector.service.continuity import find_origin
+from stream_detector.service.lag import Lag
 from stream_detector.service.metrics import Metrics
 from stream_detector.service.models import Models
 from stream_detector.service.outputs import Outputs
 from stream_detector.service.progress import Progress
 from stream_detector.service.records import records_of
+from stream_detector.service.scores import score_records
 from stream_detector.service.spread import refuse_spread
 from stream_detector.service.starts import Start, find_starts
 from stream_detector.service.state import State
@@ -44,8 +50,10 @@ class KafkaFeed:
         self._member.on_commit_failure = lambda: metrics.add(catalogue.COMMIT_FAILURES)
         self._outputs = Outputs(settings, metrics)
         self._progress = Progress(clients.member, clients.producer)
-        self._state = self._new_state()
-        self._decoder = Decoder(self.detector.schema, clients.schemas)
+        self._lag = Lag(settings.topic, clients.impatient_topics, metrics)
+        self._admission = Admission(clients, settings, models, status.stop)
+        self._state = self._new_state(clients.topic.id)
+        self._decoder = self._new_decoder()
         self._decoder.warm_up()
         self._polled, self._records = Polled(EMPTY, [], {}), records_of(EMPTY)
         self._goals: dict[int, int] = {}
@@ -79,6 +87,7 @@ class KafkaFeed:
         if not len(self._records):
             self._advance()
             return None
+        self._admission.check_records(self._records)
         before, self._records_read = self._records_read, self._records_read + len(self._records)
         if any(before < count <= self._records_read for count in SPREAD_CHECKS):
             self._refuse_spread()
@@ -95,6 +104,8 @@ class KafkaFeed:
         for row, why in sorted(verdicts.events.rejected.items()):
             place = int(records.partitions[row]), int(records.offsets[row])
             self._reject(records.keys[row], records.values[row], why, *place)
+        if self._clients.scores and verdicts.scored.any():
+            self._clients.scores.write(*score_records(verdicts, self.detector.model.id))
         if verdicts.flags:
             stamps = records.timestamps[verdicts.flagged]
             self._metrics.observe(
@@ -108,12 +119,16 @@ class KafkaFeed:
         ends = ((key, offset, self._member.end(key)) for key, offset in self._progress.positions.items())
         return {key: end.time for key, offset, end in ends if end and offset >= end.offset}
 
+    def health(self) -> Health:
+        return self.detector.health()
+
     def reload(self) -> None:
         """A barrier: no event is scored by the new model until a checkpoint made with it is committed."""
-        if model := self._models.newer():
+        if model := self._models.newer(self._admission.check_model):
             self.detector.switch(model)
-            self._decoder = Decoder(model.schema, self._clients.schemas)
+            self._decoder = self._new_decoder()
             self._state.checkpoint(self._state.pointers)
+        self._admission.check_rivals(self._progress.positions)
 
     def commit(self) -> None:
         self._progress.commit_soon()
@@ -137,6 +152,7 @@ class KafkaFeed:
             self._metrics.add(catalogue.DEAD_LETTERS, 1, OVERSIZED.reason)
         self._metrics.add(catalogue.TOMBSTONES, len(self._polled.batch) - len(self._records))
         self._progress.positions |= self._polled.positions
+        self._state.note_landmarks(self._polled.batch)
 
     def _reject(
         self, key: bytes | None, value: bytes | None, why: Rejection, partition: int, offset: int
@@ -159,10 +175,11 @@ class KafkaFeed:
         self._metrics.add(catalogue.REBALANCES)
         # 2. Keep the state of the partitions that nobody else has touched.
         former, clients.topic = clients.topic, clients.topics.wait_for(clients.topic.name)
-        if clients.topic.id != former.id:
-            self._state.forget(positions)
-            self._state, self._goals = self._new_state(), {}
         commits = self._member.committed(range(clients.topic.partitions))
+        origin = find_origin(clients, commits)
+        if clients.topic.id != former.id or origin != self._state.stream.topic_id:
+            self._state.forget(positions)
+            self._state, self._goals = self._new_state(origin), {}
         held = {key for key in owned if self._state.still_holds(key, commits.get(key))}
         self._state.forget(positions.keys() - held)
         # 3. Restore the rest. Their last owner may already have seen a newer model.
@@ -171,7 +188,7 @@ class KafkaFeed:
             return
         gained = [partition for partition in owned if partition not in held]
         self._goals |= clients.topics.ends(clients.topic.name, gained)
-        self._take_over(find_starts(clients, gained, commits, self._settings.beginning))
+        self._take_over(find_starts(clients, gained, commits, origin, self._settings))
         if fresh := [partition for partition in gained if partition not in commits]:
             offsets = {partition: positions.get(partition) for partition in fresh}
             logs.info("the group has no offsets here yet", start=self._settings.beginning, offsets=offsets)
@@ -201,9 +218,13 @@ class KafkaFeed:
     def _topic_was_replaced(self) -> bool:
         return self._member.topic_id() not in ("", self._clients.topic.id)
 
-    def _new_state(self) -> State:
-        group, stop = self._settings.group, self._status.stop
-        return State(self._clients, self._progress, self._models, group, self._metrics, stop)
+    def _new_state(self, origin: str) -> State:
+        clients, owner, stop = self._clients, self._admission.owner, self._status.stop
+        stream = Stream(self._settings.group, clients.topic.name, origin, clients.topic.partitions)
+        return State(clients, self._progress, self._models, stream, owner, self._metrics, stop)
+
+    def _new_decoder(self) -> Decoder:
+        return Decoder(self.detector.schema, self._clients.schemas, checked=True)
 
     def _refuse_spread(self) -> None:
         clients = self._clients
@@ -215,8 +236,6 @@ class KafkaFeed:
     def _report(self, positions: Mapping[int, int]) -> None:
         self._report_due = time.monotonic() + REPORT_SECONDS
         ends = {key: end.offset if (end := self._member.end(key)) else self._goals[key] for key in positions}
-        self._metrics.replace(
-            catalogue.LAG, {(key,): max(0, ends[key] - positions[key]) for key in positions}
-        )
+        self._lag.report(self._progress.delivered() if positions else {}, ends)
         self._metrics.set(catalogue.PARTITIONS, len(positions))
         self._state.report()

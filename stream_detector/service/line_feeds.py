@@ -4,16 +4,21 @@ import json
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from stream_detector.detection.alert import Alert
+from stream_detector.detection.health import Health
+from stream_detector.detection.privacy import redactor
 from stream_detector.detection.stream import Stream
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events import limits
 from stream_detector.events.batch import Events
 from stream_detector.events.decoder import Decoder
+from stream_detector.events.fit import FitCheck, telling_fields
 from stream_detector.events.records import Records
-from stream_detector.events.source import Source
+from stream_detector.events.source import RecordSource, Source
 from stream_detector.service import logs
+from stream_detector.service.line_ids import LineIds
 from stream_detector.service.models import Models
 from stream_detector.transport.lines import LineReader
 
@@ -30,9 +35,11 @@ class _Printing:
     def __init__(self, models: Models, group: str) -> None:
         self.detector = models.detector(Stream(group))
         self.finished = False
+        self._models, self._ids = models, LineIds()
+        self._fields = telling_fields(models.current.schema, models.current.roles.entity)
 
     def publish(self, alerts: Sequence[Alert]) -> None:
-        sys.stdout.writelines(map(json_line, alerts))
+        sys.stdout.writelines(json_line(self._ids.renamed(alert)) for alert in alerts)
         sys.stdout.flush()
 
     def complete(self, verdicts: Verdicts) -> None:
@@ -41,11 +48,22 @@ class _Printing:
                 "rejected", offset=int(verdicts.events.offsets[row]), reason=why.reason, detail=why.detail
             )
 
+    def health(self) -> Health:
+        health = self.detector.health()
+        incidents = [replace(incident, id=self._ids.incident(incident.id)) for incident in health.incidents]
+        return replace(health, incidents=incidents)
+
     def commit(self) -> None:
         pass
 
     def finish(self, between_batches: bool) -> None:
         pass
+
+    def _note_first_event(self, events: Events) -> None:
+        if self._ids.first_event is None and len(events.rejected) < len(events):
+            row = next(row for row in range(len(events)) if row not in events.rejected)
+            redact = redactor(self._models.settings, self.detector.model)
+            self._ids.first_event = redact(events).originals([row])
 
 
 class FileFeed(_Printing):
@@ -53,11 +71,15 @@ class FileFeed(_Printing):
 
     def __init__(self, source: Source, models: Models, group: str) -> None:
         super().__init__(models, group)
+        if isinstance(source, RecordSource):
+            source.require_any(self._fields)
         self._batches = source.events(self.detector.schema)
 
     def read(self) -> Events | None:
         events = next(self._batches, None)
         self.finished = events is None
+        if events:
+            self._note_first_event(events)
         return events
 
     def caught_up(self) -> Mapping[int, float]:
@@ -70,9 +92,9 @@ class FileFeed(_Printing):
 class PipeFeed(_Printing):
     def __init__(self, descriptor: int, models: Models, group: str) -> None:
         super().__init__(models, group)
-        self._models = models
+        self._fit = FitCheck(self._fields)
         self._lines = LineReader(descriptor, limits.RECORD_BYTES)
-        self._decoder = Decoder(self.detector.schema)
+        self._decoder = Decoder(self.detector.schema, checked=True)
         self._decoder.warm_up()
         self._offset = 0
 
@@ -80,7 +102,15 @@ class PipeFeed(_Printing):
         lines = self._lines.read()
         self.finished = self._lines.ended
         first, self._offset = self._offset, self._offset + len(lines)
-        return self._decoder.decode(Records.of(lines, first)) if len(lines) else None
+        records = Records.of(lines, first)
+        self._fit.search([records])
+        if problem := self._fit.problem(more_may_come=not self.finished):
+            raise problem
+        if not len(records):
+            return None
+        events = self._decoder.decode(records)
+        self._note_first_event(events)
+        return events
 
     def caught_up(self) -> Mapping[int, float]:
         now = time.time()
@@ -89,4 +119,4 @@ class PipeFeed(_Printing):
     def reload(self) -> None:
         if model := self._models.newer():
             self.detector.switch(model)
-            self._decoder = Decoder(model.schema)
+            self._decoder = Decoder(model.schema, checked=True)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from stream_detector.detection.alert import Alert
 from stream_detector.detection.detector import Detector
+from stream_detector.detection.health import Health
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events.batch import Events
 from stream_detector.service.reporting import Reporter
@@ -38,10 +39,13 @@ class Feed(Protocol):
         """Waits only while too much is undelivered."""
 
     def complete(self, verdicts: Verdicts) -> None:
-        """Set aside the rejected events of the last batch, whose alerts have been published."""
+        """Publish the scores and dead letters of the last batch, whose alerts have been published."""
 
     def caught_up(self) -> Mapping[int, float]:
         """The partitions with no lag, and the time up to which each has been read."""
+
+    def health(self) -> Health:
+        """The detector's, with incidents under the ids that were published."""
 
     def reload(self) -> None:
         """Switch to the model folder's current version, if it is another."""
@@ -83,5 +87,5 @@ def _tick(feed: Feed, reporter: Reporter) -> float:
         if silences := feed.detector.silences(partition, read_until):
             feed.publish(silences)
             reporter.count_alerts(silences)
-    reporter.describe(feed.detector)
+    reporter.describe(feed.detector.model, feed.health())
     return time.monotonic() + min(max(TICK_SECONDS, TICK_COST * (time.thread_time() - started)), 10)

@@ -1,11 +1,15 @@
 """The model folder, watched for another version."""
 
 import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from stream_detector.detection.detector import Detector
 from stream_detector.detection.stream import Stream
 from stream_detector.errors import UserError
+from stream_detector.events.names import listing
+from stream_detector.events.redaction import is_redacted
 from stream_detector.model import folder
 from stream_detector.model.model import Model
 from stream_detector.service import catalogue, logs
@@ -16,25 +20,60 @@ _RETRY_COST = 20
 """A version that failed to load may still be being copied. Trying again takes a twentieth of the time."""
 
 
+def redacted_fields(model: Model) -> list[str]:
+    return model.redaction.fields if model.redaction else []
+
+
 class Models:
-    def __init__(self, path: Path, settings: DetectionSettings, metrics: Metrics) -> None:
-        self._path, self._settings, self._metrics = path, settings, metrics
+    def __init__(
+        self,
+        path: Path,
+        settings: DetectionSettings,
+        metrics: Metrics,
+        version: str | None = None,
+        unredact: Sequence[str] = (),
+    ) -> None:
+        """With a `version`, the current one is not followed. `unredact` names what a new model may show."""
+        self.settings = settings
+        self._path, self._metrics, self._unredact = path, metrics, unredact
+        self._pinned = bool(version)
         self._problem: str | None = None
         self._retry_at = 0.0
-        self.current = self._tried(folder.load(path))
+        self.known_versions: list[str] = []
+        """Every version that the folder has been seen to hold, oldest first."""
+        self._use(self.load(version))
+
+    def load(self, version: str | None) -> Model:
+        return folder.load(self._path, version)
 
     def detector(self, stream: Stream, version: str | None = None) -> Detector:
         """Raises `UserError` if that version is gone, or does not fit the settings."""
-        return Detector(folder.load(self._path, version) if version else self.current, self._settings, stream)
+        return Detector(self.load(version) if version else self.current, self.settings, stream)
 
-    def newer(self) -> Model | None:
-        """The folder's current version, once, if it is another one and it works."""
+    def keep_hidden(self, fields: Sequence[str], version: str) -> None:
+        """Before a restart, `version` redacted `fields`. Go back to it if the current one would show them.
+
+        Raises `UserError` if that cannot be done.
+        """
+        if not (exposure := self._exposure(fields, self.current)):
+            return
+        if self._pinned or version not in self.known_versions:
+            raise exposure
+        self._use(self.load(version))
+        self._note(str(exposure))
+
+    def newer(self, check: Callable[[Model], None] = lambda _: None) -> Model | None:
+        """The folder's current version, once, if it is another one, it works, and `check` does not raise."""
         started, model = time.monotonic(), None
-        if started < self._retry_at:
+        if self._pinned or started < self._retry_at:
             return None
         try:
             if folder.current_version(self._path) != self.current.id:
-                model = self.current = self._tried(folder.load(self._path))
+                model = self.load(None)
+                if exposure := self._exposure(redacted_fields(self.current), model):
+                    raise exposure
+                check(model)
+                self._use(model)
         except Exception as error:  # whatever is wrong with that version, the one in use still works
             self._retry_at = started + _RETRY_COST * (time.monotonic() - started)
             self._note(str(error) if isinstance(error, UserError | OSError) else type(error).__name__)
@@ -45,9 +84,21 @@ class Models:
             logs.info("switching model", model=model.id)
         return model
 
-    def _tried(self, model: Model) -> Model:
-        Detector(model, self._settings).warm_up()
-        return model
+    def _exposure(self, hidden: Sequence[str], model: Model) -> UserError | None:
+        covered = [*redacted_fields(model), *self.settings.redact, *self._unredact]
+        if not (shown := [field for field in hidden if not is_redacted(field, covered)]):
+            return None
+        return UserError(
+            f"model {model.id} would show {listing(shown)}, which the model before it redacts; use a model"
+            " that redacts as much or, if this is meant, restart with --unredact for each of them"
+        )
+
+    def _use(self, model: Model) -> None:
+        Detector(model, self.settings).warm_up()
+        self.current, listed = model, []
+        with suppress(UserError, OSError):  # a damaged version that is not in use stops nothing
+            listed = [version.id for version in folder.versions(self._path)]
+        self.known_versions = list(dict.fromkeys([*self.known_versions, *listed, model.id]))
 
     def _note(self, problem: str | None) -> None:
         if problem and problem != self._problem:

@@ -24,6 +24,17 @@ class Progress:
         self._proposal: _Proposal | None = None
         self._committed: dict[int, Commit] = {}
         self._due = 0.0
+        self._delivered: dict[int, int] = {}
+        self._undelivered: tuple[int, dict[int, int]] = (0, {})
+        """A count of the producer's writes, and the positions that are delivered once those are."""
+
+    def delivered(self) -> dict[int, int]:
+        """The positions before which every output was acknowledged, as of this call or the one before."""
+        acknowledged, (writes, positions) = self._producer.acknowledged(), self._undelivered
+        if acknowledged >= writes:
+            self._undelivered = self._producer.sent, dict(self.positions)
+            self._delivered |= self.positions if acknowledged == self._producer.sent else positions
+        return {key: min(self._delivered.setdefault(key, at), at) for key, at in self.positions.items()}
 
     def commit_soon(self) -> None:
         """Never waits."""
@@ -56,6 +67,8 @@ class Progress:
         self._proposal, self._committed = None, {}
         self.positions.pop(partition, None)
         self.metadata.pop(partition, None)
+        self._delivered.pop(partition, None)
+        self._undelivered[1].pop(partition, None)
 
     def _commits(self) -> dict[int, Commit]:
         return {key: Commit(offset, self.metadata.get(key, "")) for key, offset in self.positions.items()}

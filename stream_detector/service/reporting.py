@@ -6,10 +6,10 @@ from itertools import product
 from typing import get_args
 
 from stream_detector.detection.alert import Alert, Kind, Severity
-from stream_detector.detection.detector import Detector
 from stream_detector.detection.health import Health
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events.batch import REASONS
+from stream_detector.model.model import Model
 from stream_detector.service import catalogue
 from stream_detector.service.metrics import Labels, Metrics
 
@@ -44,8 +44,8 @@ class Reporter:
         for labels, count in Counter((alert.kind, alert.severity) for alert in alerts).items():
             self._metrics.add(catalogue.ALERTS, count, *labels)
 
-    def describe(self, detector: Detector) -> None:
-        metrics, model, health = self._metrics, detector.model, detector.health()
+    def describe(self, model: Model, health: Health) -> None:
+        metrics = self._metrics
         if model.id != self._model:
             self._model = model.id
             metrics.replace(catalogue.MODEL_INFO, {(model.id, model.roles.kind): 1})

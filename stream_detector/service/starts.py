@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stream_detector.service.clients import Clients
-from stream_detector.transport.checkpoints import Pointer
+from stream_detector.settings.kafka import StartSettings
+from stream_detector.transport.checkpoints import Pointer, pointers_of
 from stream_detector.transport.member import Commit
 
 
@@ -19,27 +20,40 @@ class Start:
 
 
 def find_starts(
-    clients: Clients, partitions: Sequence[int], commits: Mapping[int, Commit], start: str
+    clients: Clients,
+    partitions: Sequence[int],
+    commits: Mapping[int, Commit],
+    origin: str,
+    settings: StartSettings,
 ) -> dict[int, Start]:
-    """`commits` are the group's for the whole topic. `start` is what a new group does."""
+    """`commits` are the group's for the whole topic. `origin` names the log that the topic holds now."""
     topic, topics = clients.topic, clients.topics
     beginnings = topics.beginnings(topic.name, partitions)
     ends = topics.ends(topic.name, partitions, past_open_transactions=True)
-    chosen = topics.starts(topic.name, [key for key in partitions if key not in commits], start)
-    pointers = {partition: Pointer.parse(commit.metadata) for partition, commit in commits.items()}
-    known = min((pointer.partitions for pointer in pointers.values() if pointer), default=topic.partitions)
+    chosen = topics.starts(topic.name, [key for key in partitions if key not in commits], settings.beginning)
+    pointers = pointers_of(commits)
+    known = min((pointer.partitions for pointer in pointers.values()), default=topic.partitions)
 
     def uncommitted(partition: int) -> Start:
         if partition >= known:  # added since the group began, so none of its records is old
             return Start(beginnings[partition])
-        earlier = clients.checkpoints.topic_ids(partition)
-        if earlier - {topic.id}:  # deleting a topic deletes its committed offsets too
+        earlier = clients.checkpoints.traces(partition)
+        if any(trace.topic_id != topic.id for trace in earlier):  # deleting a topic deletes its commits too
             return Start(beginnings[partition], reset="topic_recreated")
-        return Start(chosen[partition], reset="offsets_reset" if earlier else None)
+        if not earlier or settings.start:
+            return Start(chosen[partition], reset="offsets_reset" if earlier else None)
+        # Kafka expires the offsets of a group that is stopped for a week. Its events must not be skipped.
+        offset = min(trace.offset if trace.origin == origin else 0 for trace in earlier)
+        beginning = beginnings[partition]
+        if offset > ends[partition]:
+            return Start(beginning, reset="truncated")
+        return Start(
+            max(offset, beginning), reset="offsets_reset", skipped=offset and max(0, beginning - offset)
+        )
 
     def committed(partition: int) -> Start:
-        offset, pointer, beginning = commits[partition].offset, pointers[partition], beginnings[partition]
-        if pointer and pointer.topic_id != topic.id:
+        offset, pointer, beginning = commits[partition].offset, pointers.get(partition), beginnings[partition]
+        if pointer and pointer.origin != origin:
             return Start(beginning, reset="topic_recreated")
         if offset > ends[partition]:
             return Start(beginning, reset="truncated")

@@ -1,25 +1,27 @@
 """Keeping a detector's state in step with the committed offsets: restore, replay and checkpoint."""
 
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 
+import msgspec
 import numpy as np
 
 from stream_detector.detection.checkpoint import UnusableCheckpoint, model_of
 from stream_detector.detection.detector import Detector
 from stream_detector.detection.stream import Stream
 from stream_detector.errors import UserError
-from stream_detector.events.decoder import Decoder, UnreadableFormat
+from stream_detector.events.decoder import Decoder
 from stream_detector.service import catalogue, logs
 from stream_detector.service.clients import Clients
+from stream_detector.service.continuity import landmark_of
 from stream_detector.service.metrics import Metrics
 from stream_detector.service.models import Models
 from stream_detector.service.progress import Progress
 from stream_detector.service.records import records_of
 from stream_detector.service.starts import Start
 from stream_detector.service.stopping import Interrupted, Stop
-from stream_detector.transport.checkpoints import Pointer
+from stream_detector.transport.batch import Batch
+from stream_detector.transport.checkpoints import Owner, Pointer
 from stream_detector.transport.member import Commit
 from stream_detector.transport.reader import PositionLostError
 from stream_detector.transport.unpacking import PIECE_RECORDS
@@ -31,12 +33,18 @@ class State:
     """Each partition in `pointers` has the state of its checkpoint, plus its events up to its position."""
 
     def __init__(
-        self, clients: Clients, progress: Progress, models: Models, group: str, metrics: Metrics, stop: Stop
+        self,
+        clients: Clients,
+        progress: Progress,
+        models: Models,
+        stream: Stream,
+        owner: Callable[[], Owner],
+        metrics: Metrics,
+        stop: Stop,
     ):
         self._clients, self._progress, self._models = clients, progress, models
-        self._metrics, self._stop = metrics, stop
-        self._stream = Stream(group, clients.topic.name, clients.topic.id, clients.topic.partitions)
-        self.detector = models.detector(self._stream)
+        self.stream, self._owner, self._metrics, self._stop = stream, owner, metrics, stop
+        self.detector = models.detector(stream)
         self.pointers: dict[int, Pointer] = {}
         self.touched: set[int] = set()
         """Partitions whose state has changed with no event, as by a silence."""
@@ -47,6 +55,12 @@ class State:
         mine = self.pointers.get(partition)
         same = commit and theirs and mine and theirs.id == mine.id
         return bool(commit and same and commit.offset <= self._progress.positions[partition])
+
+    def note_landmarks(self, batch: Batch) -> None:
+        """Have the next commit name each partition's last record."""
+        for row in np.flatnonzero(np.diff(batch.partitions, append=-1)).tolist():
+            partition, landmark = int(batch.partitions[row]), landmark_of(batch, row)
+            self._adopt(partition, msgspec.structs.replace(self.pointers[partition], landmark=landmark))
 
     def forget(self, partitions: Collection[int]) -> None:
         for partition in list(partitions):
@@ -72,7 +86,8 @@ class State:
             if version and start.pointer:
                 self._adopt(partition, start.pointer)
                 self._progress.positions[partition] = start.offset
-            if version != self.detector.model.id:
+            topic_id = start.pointer and start.pointer.topic_id
+            if version != self.detector.model.id or topic_id != self._clients.topic.id:
                 unsaved[partition] = start.offset
         return self._save(unsaved)
 
@@ -105,13 +120,12 @@ class State:
         if not offsets:
             return True
         started, store, progress = time.monotonic(), self._clients.checkpoints, self._progress
+        topic, origin = self._clients.topic, self.stream.topic_id
         previous = {partition: self.pointers.get(partition) for partition in offsets}
         # 1. Write the chunks. If the process dies here, they are orphans that a later sweep removes.
         for partition, offset in offsets.items():
             state = self.detector.checkpoint(partition)
-            self._adopt(
-                partition, store.write(self._clients.topic, partition, offset, state, previous[partition])
-            )
+            self._adopt(partition, store.write(topic, origin, partition, offset, state, previous[partition]))
             progress.positions[partition] = offset
             self.touched.discard(partition)
             self._clients.member.keep_alive()
@@ -129,7 +143,7 @@ class State:
 
     def _adopt(self, partition: int, pointer: Pointer) -> None:
         self.pointers[partition] = pointer
-        self._progress.metadata[partition] = pointer.text()
+        self._progress.metadata[partition] = msgspec.structs.replace(pointer, owner=self._owner()).text()
 
     def _restore(self, partition: int, pointer: Pointer, offset: int) -> str:
         """Bring the state up to `offset`, and return the model version that made the checkpoint."""
@@ -139,7 +153,7 @@ class State:
         version, replayer = model_of(state), self.detector
         if version != self.detector.model.id and pointer.offset < offset:
             try:
-                replayer = self._models.detector(self._stream, version)
+                replayer = self._models.detector(self.stream, version)
             except UserError as error:
                 logs.warning("replaying under the current model", partition=partition, problem=str(error))
         replayer.restore(partition, state)
@@ -154,13 +168,12 @@ class State:
         return version
 
     def _replay(self, detector: Detector, partition: int, offsets: range) -> None:
-        decoder = Decoder(detector.schema, self._clients.schemas)
+        decoder = Decoder(detector.schema, self._clients.schemas, checked=True)
         for batch in self._clients.history.read(partition, offsets):
             for first in range(0, len(batch), PIECE_RECORDS):
                 if self._stop.requested:
                     raise Interrupted
                 records = records_of(batch.take(slice(first, first + PIECE_RECORDS)))
-                with suppress(UnreadableFormat):  # those were dead-lettered, and left no state
-                    detector.detect(decoder.decode(records))
+                detector.detect(decoder.decode(records))
                 self._metrics.add(catalogue.REPLAYED, len(records))
                 self._clients.member.keep_alive()

@@ -2,6 +2,7 @@
 
 from pydantic import Field, PositiveFloat
 
+from stream_detector.settings.group import Names
 from stream_detector.settings.kafka import (
     AlertTopicSettings,
     GroupSettings,
@@ -15,6 +16,12 @@ from stream_detector.settings.kafka import (
 class ServiceSettings(TopicSettings, AlertTopicSettings, GroupSettings, StartSettings, InputSettings):
     dead_letter_topic: TopicName = "dead-letters"
     """The topic for records that cannot be scored."""
+    scores_topic: TopicName | None = None
+    """A topic for every event's score, threshold and top field, flagged or not."""
+    take_over: bool = False
+    """Join the group even if its running instances use another model folder, in order to replace them."""
+    unredact: Names = []
+    """A field that the group's model redacts, and that the next one may show. Repeat it for more."""
     checkpoint_topic: TopicName | None = None
     """The compacted topic that holds state. The default is `GROUP-checkpoints`."""
     checkpoint_interval: PositiveFloat = 60

@@ -2,8 +2,9 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 import zstandard
@@ -12,6 +13,7 @@ from crc32c import crc32c
 from stream_detector.errors import UserError
 from stream_detector.packed import NULL
 from stream_detector.transport.cluster import Cluster
+from stream_detector.transport.member import Commit
 from stream_detector.transport.producer import Message, Producer, Receipt
 from stream_detector.transport.ranges import RangeReader
 from stream_detector.transport.reader import PositionLostError
@@ -20,10 +22,49 @@ from stream_detector.transport.topics import Topic, Topics
 CHUNK_BYTES = 768 << 10
 TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(128 << 20), "segment.ms": "3600000"}
 """Compaction leaves the newest segment alone, so segments are kept short."""
+METADATA_BYTES = 4096
+"""The most that brokers accept with a commit, by default."""
+
+
+class Owner(msgspec.Struct, frozen=True):
+    """The instance that made a commit, for others that would join its group."""
+
+    model: str
+    versions: list[str]
+    """The newest in its model folder."""
+    redacted: list[str]
+    alerts_topic: str
+    registry: str
+    has_read_events: bool
+    """Whether the topic is known to hold events that the model can read."""
+    started: float = 0
+
+
+class Landmark(NamedTuple):
+    """A record by which a partition's log can be recognised."""
+
+    offset: int
+    checksum: int
+
+
+class Trace(NamedTuple):
+    """What a checkpoint's keys tell once the commit that pointed to it is gone."""
+
+    topic_id: str
+    origin: str
+    offset: int
+
+    @classmethod
+    def of(cls, topic_id: str, checkpoint: str) -> "Trace":
+        match checkpoint.split(".", 2):
+            case _, offset, origin if offset.isdecimal():
+                return cls(topic_id, origin, int(offset))
+        return cls(topic_id, topic_id, 0)  # release 0.1.0 named a checkpoint by its random part alone
 
 
 class Pointer(msgspec.Struct, frozen=True):
     id: str
+    """`RANDOM.OFFSET.ORIGIN`"""
     topic_id: str
     partitions: int
     """How many the topic of events had."""
@@ -39,9 +80,21 @@ class Pointer(msgspec.Struct, frozen=True):
     end: int
     stale_from: int
     """Older chunks may still be alive from this offset up to `first`."""
+    owner: Owner | None = None
+    landmark: Landmark | None = None
+    """The last record before the committed offset."""
+
+    @property
+    def origin(self) -> str:
+        """What stands for the topic in alert ids."""
+        return Trace.of(self.topic_id, self.id).origin
 
     def text(self) -> str:
-        return msgspec.json.encode(self).decode()
+        text, owner = msgspec.json.encode(self), self.owner
+        if len(text) > METADATA_BYTES and owner and owner.redacted:  # the only part with no bound
+            owner = msgspec.structs.replace(owner, redacted=owner.redacted[: len(owner.redacted) // 2])
+            return msgspec.structs.replace(self, owner=owner).text()
+        return text.decode()
 
     @classmethod
     def parse(cls, text: str) -> "Pointer | None":
@@ -49,6 +102,10 @@ class Pointer(msgspec.Struct, frozen=True):
             return msgspec.json.decode(text, type=cls)
         except ValueError:
             return None
+
+
+def pointers_of(commits: Mapping[int, Commit]) -> dict[int, Pointer]:
+    return {key: pointer for key, commit in commits.items() if (pointer := Pointer.parse(commit.metadata))}
 
 
 class CheckpointStore:
@@ -70,10 +127,10 @@ class CheckpointStore:
         self._reader.close()
 
     def write(
-        self, source: Topic, partition: int, offset: int, state: bytes, previous: Pointer | None
+        self, source: Topic, origin: str, partition: int, offset: int, state: bytes, previous: Pointer | None
     ) -> Pointer:
         """Returns once every chunk is acknowledged."""
-        name, shelf = secrets.token_hex(8), self._shelf(partition)
+        name, shelf = f"{secrets.token_hex(8)}.{offset}.{origin}", self._shelf(partition)
         receipts: list[Receipt] = []
         size = checksum = 0
         for chunk in _compressed(state, self._chunk_bytes):
@@ -95,6 +152,7 @@ class CheckpointStore:
             first=min(offsets),
             end=max(offsets) + 1,
             stale_from=previous.stale_from if previous and previous.shelf == shelf else 0,
+            landmark=previous.landmark if previous else None,
         )
 
     def read(self, partition: int, pointer: Pointer) -> bytes | None:
@@ -120,11 +178,10 @@ class CheckpointStore:
             self._producer.send(Message(self._topic.name, key, None, partition=pointer.shelf))
         return msgspec.structs.replace(pointer, stale_from=pointer.first)
 
-    def topic_ids(self, partition: int) -> set[str]:
-        """The topics, by id, that this group has checkpointed this partition of."""
-        return {
-            key.split(b"/")[3].decode() for key in self._alive(partition, self._shelf(partition), 0, 2**63)
-        }
+    def traces(self, partition: int) -> set[Trace]:
+        """Of the checkpoints that this group has left for this partition."""
+        keys = self._alive(partition, self._shelf(partition), 0, 2**63)
+        return {Trace.of(*key.decode().split("/")[3:5]) for key in keys}
 
     def _alive(self, partition: int, shelf: int, start: int, end: int) -> set[bytes]:
         latest = dict(self._scan(partition, shelf, start, end, values=False))

@@ -27,10 +27,22 @@ def test_when_alerts_cannot_be_written_lag_grows_and_memory_does_not(pipeline, k
     assert status == 503 and pipeline.alerts_topic in reason
     assert service.metric("events_total") < 20_000
     assert kafka.committed(pipeline.group) == {0: 0}
+    service.reaches("lag_records", 30_000)
+    pipeline.send(flood[:100])
+    flood += flood[:100]
+    service.reaches("lag_records", 30_100)
 
     kafka.topic(name=pipeline.alerts_topic)
     service.until(pipeline.is_committed)
+    service.reaches("lag_records", 0)
     assert kafka.count(pipeline.alerts_topic) == service.ready().metric("alerts_total") == len(flood)
+
+
+def test_a_few_undelivered_alerts_count_as_lag(pipeline, kafka):
+    service = pipeline.create().run().ready()
+    kafka.delete(pipeline.alerts_topic)
+    pipeline.send([outrageous(event) for event in payments(5)])
+    service.reaches("stalled", 1, cause="publishing").reaches("lag_records", 5)
 
 
 def test_a_broker_outage_is_visible_and_passes_by_itself(start, payments_model, tmp_path):

@@ -2,17 +2,9 @@
 
 import shutil
 
-import pytest
-
 from stream_detector import load
 from tests.support.disturbances import traffic
-from tests.support.payments import payments, train_on_payments
-
-
-@pytest.fixture(scope="module")
-def newer(payments_model, tmp_path_factory):
-    """Trained after `payments_model`, which makes it the later version."""
-    return train_on_payments(tmp_path_factory.mktemp("newer") / "model", seed=1)
+from tests.support.payments import payments
 
 
 def publish(source, folder):

@@ -19,9 +19,9 @@ def midway(pipeline):
     return pipeline
 
 
-def assert_starts_afresh(pipeline, reason, offset):
+def assert_starts_afresh(pipeline, reason, offset, start="latest"):
     earlier = pipeline.kafka.count(pipeline.alerts_topic)
-    service = pipeline.run(start="latest").ready()
+    service = pipeline.run(start=start).ready()
     service.until(pipeline.is_committed)
     assert service.metric("state_resets_total") == service.metric("state_resets_total", reason=reason) == 1
     assert service.logs("starting again from the model's own state")[0]["reason"] == reason
@@ -46,6 +46,12 @@ def test_a_checkpoint_that_differs_from_its_checksum(midway, kafka):
 def test_offsets_that_an_operator_reset(midway, kafka):
     kafka.move(midway.group, midway.topic, 500)
     assert_starts_afresh(midway, "offsets_reset", offset=500)
+
+
+def test_offsets_that_kafka_forgot_skip_no_event(midway, kafka):
+    kafka.admin.delete_groups([midway.group])
+    assert kafka.committed(midway.group) == {}
+    assert_starts_afresh(midway, "offsets_reset", offset=1200, start=None)
 
 
 def test_offsets_that_retention_passed(midway, kafka):

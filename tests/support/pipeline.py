@@ -65,10 +65,11 @@ class Pipeline:
         latest = {record.key: record.value for record in self.kafka.read(self.checkpoint_topic)}
         return {key.split(b"/")[-2].decode() for key, value in latest.items() if value is not None}
 
-    def undisturbed(self, offset=None, switch=None):
+    def undisturbed(self, offset=None, switch=None, origin=None):
         """The alerts of one detector that reads each partition in one go. `switch` is (offset, model)."""
         description = self.kafka.describe(self.topic)
-        stream = Stream(self.group, self.topic, str(description["topic_id"]), len(description["partitions"]))
+        origin = str(description["topic_id"]) if origin is None else origin
+        stream = Stream(self.group, self.topic, origin, len(description["partitions"]))
         detector, alerts = Detector(load(self.model), stream=stream), []
         records = [record for record in self.kafka.read(self.topic, offset) if record.value is not None]
         for later, run in groupby(records, lambda record: bool(switch) and record.offset >= switch[0]):

@@ -1,0 +1,184 @@
+"""Whether this instance belongs in its group, judged by what the group's commits say of their owners."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain
+
+from stream_detector.detection.checkpoint import UnusableCheckpoint, model_of
+from stream_detector.errors import UserError
+from stream_detector.events.decoder import UnreadableFormat
+from stream_detector.events.fit import FitCheck, telling_fields
+from stream_detector.events.framed import Schemas
+from stream_detector.events.records import Records
+from stream_detector.model.model import Model
+from stream_detector.service import logs
+from stream_detector.service.clients import Clients
+from stream_detector.service.models import Models, redacted_fields
+from stream_detector.service.records import records_of
+from stream_detector.service.stopping import Interrupted, Stop
+from stream_detector.settings.service import ServiceSettings
+from stream_detector.transport.checkpoints import Owner, Pointer, pointers_of
+from stream_detector.transport.groups import is_being_read
+from stream_detector.transport.member import Commit
+from stream_detector.transport.reader import PositionLostError
+from stream_detector.transport.waiting import UnavailableError
+
+NAMED_VERSIONS = 8
+"""How many of the folder's versions each commit names."""
+SPARE_SECONDS = 3
+"""Beyond the session timeout, for the broker to remove a member that died."""
+WATCH_SECONDS = 60
+"""For how long after its first join an instance looks for another that started at the same moment."""
+LATEST_RECORDS = 1000
+FIRST_RECORDS = 100_000
+
+
+def _fit_check(model: Model, schemas: Schemas | None) -> FitCheck:
+    return FitCheck(telling_fields(model.schema, model.roles.entity), schemas)
+
+
+class Admission:
+    def __init__(self, clients: Clients, settings: ServiceSettings, models: Models, stop: Stop) -> None:
+        """Raises `UserError` before the group is joined, so that a refusal disturbs no running instance."""
+        self._clients, self._settings, self._models, self._stop = clients, settings, models, stop
+        self._started = round(time.time(), 3)
+        self._watch_until: float | None = None
+        self._commits, owners = self._await_turn()
+        for owner in owners:
+            models.keep_hidden(owner.redacted, owner.model)
+        self._fit = _fit_check(models.current, clients.schemas)
+        self._fit.passed = any(
+            owner.has_read_events and owner.registry == clients.registry and self._is_same_folder(owner)
+            for owner in owners
+        )
+        if self._fit.passed and all(owner.model != models.current.id for owner in owners):
+            self.check_model(models.current)
+        self._require_fit()
+
+    def owner(self) -> Owner:
+        """What this instance's commits say about it."""
+        return Owner(
+            model=self._models.current.id,
+            versions=self._models.known_versions[-NAMED_VERSIONS:],
+            redacted=redacted_fields(self._models.current),
+            alerts_topic=self._settings.alerts_topic,
+            registry=self._clients.registry,
+            has_read_events=self._fit.passed,
+            started=self._started,
+        )
+
+    def check_records(self, records: Records) -> None:
+        """A topic that was empty at the start shows what it holds only now."""
+        self._fit.search([records])
+        if self._fit.problem(more_may_come=True):
+            self._require_fit()
+
+    def check_model(self, model: Model) -> None:
+        """Refuse a new version that was trained on other events than the topic's."""
+        problem = self._sampled(model, self._latest_records()).problem(more_may_come=True)
+        if problem and not isinstance(problem, UnreadableFormat):  # that would be no fault of the model
+            raise problem
+
+    def check_rivals(self, owned: Collection[int]) -> None:
+        """Instances that start together find no commit to judge by. The owner of partition 0 then stays."""
+        self._watch_until = self._watch_until or time.monotonic() + WATCH_SECONDS
+        if 0 in owned or self._settings.take_over or time.monotonic() > self._watch_until:
+            return
+        commit = self._clients.member.committed([0]).get(0)
+        pointer = commit and Pointer.parse(commit.metadata)
+        if commit == self._commits.get(0) or not (pointer and pointer.owner):
+            return
+        if conflict := self._conflict(pointer.owner):
+            raise conflict
+
+    def _await_turn(self) -> tuple[dict[int, Commit], list[Owner]]:
+        """Waits a little, since instances in conflict may be dead, stopping or about to switch models."""
+        clients, settings = self._clients, self._settings
+        deadline, waiting = time.monotonic() + settings.session_timeout + SPARE_SECONDS, False
+        in_use = not settings.take_over
+        while True:
+            commits = clients.member.committed(range(clients.topic.partitions))
+            owners = self._owners(commits)
+            conflicts = [conflict for owner in owners if (conflict := self._conflict(owner))]
+            if not (conflicts and in_use):
+                return commits, owners
+            in_use = is_being_read(clients.cluster, settings.group, settings.topic)
+            if not in_use:
+                continue  # the last one to leave may have committed meanwhile
+            if time.monotonic() > deadline:
+                raise conflicts[0]
+            if not waiting:
+                logs.info("waiting for instances with another model to leave", group=settings.group)
+                waiting = True
+            time.sleep(1)
+            if self._stop.requested:
+                raise Interrupted
+            self._models.newer()
+
+    def _conflict(self, owner: Owner) -> UserError | None:
+        settings = self._settings
+        if not self._is_same_folder(owner):
+            difference = "from another model folder"
+        elif owner.model != self._models.current.id and owner.alerts_topic != settings.alerts_topic:
+            difference = f"and alerts to topic {owner.alerts_topic}"
+        else:
+            return None
+        return UserError(
+            f"group {settings.group} already scores topic {settings.topic} with model {owner.model}"
+            f" {difference}, so each model would see only part of the events; give this one its own --group,"
+            " or to replace the other, stop it first or pass --take-over"
+        )
+
+    def _is_same_folder(self, owner: Owner) -> bool:
+        """A folder is known by its versions, which survive copying and need no write access."""
+        return not {owner.model, *owner.versions}.isdisjoint(self._models.known_versions)
+
+    def _owners(self, commits: Mapping[int, Commit]) -> list[Owner]:
+        pointers = pointers_of(commits)
+        owners = [pointer.owner for pointer in pointers.values() if pointer.owner]
+        if owners or not pointers:
+            return owners
+        # The commits of release 0.1.0 name no owner, but their checkpoints name the model.
+        partition = max(pointers, key=lambda partition: pointers[partition].time)
+        try:
+            version = model_of(self._clients.checkpoints.read(partition, pointers[partition]) or b"")
+        except UnusableCheckpoint:
+            return []
+        redacted: list[str] = []
+        with suppress(UserError):
+            redacted = redacted_fields(self._models.load(version))
+        has_read = any(commit.offset for commit in commits.values())
+        return [Owner(version, [], redacted, self._settings.alerts_topic, self._clients.registry, has_read)]
+
+    def _require_fit(self) -> None:
+        if self._fit.passed:
+            return
+        sample = self._sampled(self._models.current, chain(self._latest_records(), self._first_records()))
+        self._fit.passed = sample.passed
+        if problem := sample.problem(more_may_come=True) or self._fit.problem(more_may_come=True):
+            raise problem
+
+    def _sampled(self, model: Model, records: Iterator[Records]) -> FitCheck:
+        """Waiting here for a registry that is away would keep a new group from committing its start."""
+        check = _fit_check(model, self._clients.impatient_schemas)
+        with suppress(UnavailableError):
+            check.search(records)
+        return check
+
+    def _latest_records(self) -> Iterator[Records]:
+        for partition, held in self._clients.topics.offsets_held(self._clients.topic).items():
+            yield from self._read(partition, held[-LATEST_RECORDS:])
+
+    def _first_records(self) -> Iterator[Records]:
+        """Those that this instance would score first, short of the latest ones."""
+        topic, topics = self._clients.topic, self._clients.topics
+        starts = topics.starts(topic.name, range(topic.partitions), self._settings.beginning)
+        starts |= {partition: commit.offset for partition, commit in self._commits.items()}
+        for partition, held in topics.offsets_held(topic).items():
+            offsets = range(max(starts[partition], held.start), held.stop - LATEST_RECORDS)
+            yield from self._read(partition, offsets[: FIRST_RECORDS // topic.partitions])
+
+    def _read(self, partition: int, offsets: range) -> Iterator[Records]:
+        with suppress(PositionLostError):
+            yield from map(records_of, self._clients.history.read(partition, offsets))
