@@ -10,7 +10,8 @@ from stream_detector.features.entities import Entities
 from stream_detector.features.hashing import MISSING
 from stream_detector.features.observer import Observed, Observer
 from stream_detector.features.values import as_text
-from trainer.history import ROW, History
+from trainer.history import History
+from trainer.timeline import ROW
 
 SHIPPED_ENTITIES = 1_000_000
 _MOST_ROWS, _MOST_CELLS = 200_000, 12_000_000

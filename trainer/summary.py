@@ -1,6 +1,8 @@
 """What training tells its user."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +23,7 @@ class StrangeRow:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The new model beside the one that it replaced, on the same rows."""
+    """The new model beside the one that was current, on the same rows."""
 
     previous: str
     events: int
@@ -32,6 +34,10 @@ class Comparison:
     """Such as `kind` or `time`."""
     fields_added: list[str]
     fields_removed: list[str]
+    planted: int
+    """How many anomalies were planted in the latest normal events."""
+    caught_before: int
+    caught_now: int
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,15 @@ class Summary:
     strangest: list[StrangeRow]
     comparison: Comparison | None
     uncompared: str | None
-    """Why the model that was replaced could not judge this history."""
+    """Why the model that was current could not judge this history."""
+    objections: list[str]
+    """How the new model is worse, where a setting let it be stored all the same."""
+    inherited: dict[str, Any]
+    """The settings that came from the folder."""
+    span: tuple[datetime, datetime] | None
+    """The earliest and latest time in history."""
+    matched_ids: tuple[int, int] | None
+    """How many of `anomalous_ids` are in history, and how many there are."""
 
     @property
     def threshold(self) -> float:

@@ -1,30 +1,27 @@
 """`train`: read history, fit, check and publish."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import polars as pl
 from threadpoolctl import threadpool_limits
 
-from stream_detector.arrays import Flags
-from stream_detector.detection.detector import Detector
 from stream_detector.detection.privacy import redactor
-from stream_detector.events.batch import Events
-from stream_detector.events.redaction import is_redacted
+from stream_detector.errors import UserError
+from stream_detector.events.names import match
 from stream_detector.events.source import Readable, Source, open_source
 from stream_detector.model import folder
-from stream_detector.model.model import Model
-from stream_detector.settings.detection import DetectionSettings
-from stream_detector.settings.options import TrainingOptions, checked
+from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles
 from trainer.checks import check
 from trainer.fitting import fit
 from trainer.history import Exclusion, History, sample_runs
 from trainer.inference import Inference, infer
 from trainer.network import Progress
-from trainer.retraining import Verdict, in_lasting_incidents, judge, judged_anomalous, predecessor
-from trainer.summary import Comparison, Summary, strangest_rows
+from trainer.retraining.anomalous_ids import AnomalousIds
+from trainer.retraining.inheritance import Predecessor, settings_to_record
+from trainer.retraining.review import CannotJudgeError, Review
+from trainer.summary import Summary, strangest_rows
 
 
 def train(
@@ -32,88 +29,95 @@ def train(
 ) -> Summary:
     """Fit on `history` (paths, a polars table or dicts) and publish a new version in the folder `model`.
 
-    The settings are those of the command, such as `kind="sensors"` or `alert_rate=0.01`.
+    The settings are those of the command, such as `kind="sensors"` or `alert_rate=0.01`. Those not given are
+    inherited from the folder's model.
     """
-    options, place = checked(TrainingOptions, settings), Path(model)
-    progress = progress or (lambda stage, done: None)
-    source, redact = open_source(history, options), redactor(options)
-
-    progress("Reading", 0)
-    roles, inference = _infer(source, options)
-    current, uncompared = predecessor(place, inference, roles, options)
-    before = _judge(current, source, options) if current else None
-
-    def read() -> Iterator[Events]:
-        return map(redact, source.events(inference.schema))
-
-    normal = History(read, inference, roles, _exclusions(roles, options, before), options.seed)
-    with threadpool_limits(1):  # the matrices are small: more threads add little, and stall on a busy machine
-        result = fit(normal, inference.skipped, options, progress)
-        check(result)
-        strangest = strangest_rows(result.model, result.sampled, result.places)
-    comparison = _compare(current, before, result.model, source, options) if current and before else None
-    return Summary(
-        folder.publish(place, result.model, result.attachments),
-        normal.left_out,
-        strangest,
-        comparison,
-        uncompared,
-    )
-
-
-def _infer(source: Source, options: TrainingOptions) -> tuple[Roles, Inference]:
-    sample = sample_runs(source)
+    place, progress = Path(model), progress or (lambda stage, done: None)
+    predecessor = Predecessor.in_folder(place)
+    options, inherited = predecessor.options(settings), predecessor.inherited(settings)
     roles = Roles(**{name: getattr(options, name) for name in Roles.model_fields})
-    inference = infer(sample, roles, options)
-    if hidden := [field for field in inference.measured if is_redacted(field, options.redact)]:
-        inference = infer(
-            sample, roles.model_copy(update={"categorical": roles.categorical + hidden}), options
+    source, redact = open_source(history, options), redactor(options)
+    ids = AnomalousIds(Path(options.anomalous_ids), options) if options.anomalous_ids else None
+
+    with threadpool_limits(1):  # the matrices are small: more threads add little, and stall on a busy machine
+        progress("Reading", 0)
+        inference = _infer(sample_runs(source), roles, options, predecessor)
+        review, uncompared = _review(predecessor, source, inference, options)
+        exclusions = _exclusions(roles, ids)
+        exclusions += review.exclusions(exclusions) if review else []
+        normal = History(
+            map(redact, source.events(inference.schema)), inference, roles, exclusions, options.seed
         )
-    return roles, inference
+        matched_ids = ids.matched() if ids else None
 
-
-def _judge(model: Model, source: Source, options: TrainingOptions) -> Verdict:
-    detector = Detector(model, DetectionSettings(redact_key=options.redact_key))
-    return judge(detector, source.events(model.schema))
-
-
-def _exclusions(roles: Roles, options: TrainingOptions, before: Verdict | None) -> list[Exclusion]:
-    exclusions = []
-    if label := roles.label:
-        exclusions.append(
-            Exclusion(
-                "labelled anomalous", lambda events, _: events.columns[label].fill_null(False).to_numpy()
-            )
-        )
-    if roles.entity and roles.time:
-        exclusions.append(_without(*roles.entity, roles.time))
-    if options.anomalous_ids:
-        exclusions.append(judged_anomalous(Path(options.anomalous_ids), roles))
-    if before and not options.accept_shift:
-        exclusions.append(in_lasting_incidents(before, roles))
-    return exclusions
-
-
-def _without(*fields: str) -> Exclusion:
-    def rows(events: Events, _: int) -> Flags:
-        return np.asarray(np.all([events.columns[field].is_null().to_numpy() for field in fields], axis=0))
-
-    return Exclusion("with no entity and no time, such as a row of totals", rows)
-
-
-def _compare(
-    current: Model, before: Verdict, new: Model, source: Source, options: TrainingOptions
-) -> Comparison:
-    after = _judge(new, source, options)
-    return Comparison(
-        previous=current.id,
-        events=after.events,
-        flagged_before=len(before.flagged),
-        flagged_now=len(after.flagged),
-        flagged_by_both=len(np.intersect1d(before.flagged, after.flagged)),
-        roles_changed=[
-            name for name in Roles.model_fields if getattr(current.roles, name) != getattr(new.roles, name)
-        ],
-        fields_added=[field for field in new.schema.fields if field not in current.schema.fields],
-        fields_removed=[field for field in current.schema.fields if field not in new.schema.fields],
+        result = fit(normal, inference.skipped, options, progress)
+        new = result.model.model_copy(update={"settings": settings_to_record(options)})
+        progress("Checking", 0)
+        check(result, normal)
+        comparison, objections = review.compare(new, normal) if review else (None, [])
+        strangest = strangest_rows(new, result.sampled, result.places)
+    return Summary(
+        model=folder.publish(place, new, result.attachments, live=not options.candidate),
+        left_out=dict(normal.left_out),
+        strangest=strangest,
+        comparison=comparison,
+        uncompared=uncompared,
+        objections=objections,
+        inherited=inherited,
+        span=normal.span,
+        matched_ids=matched_ids,
     )
+
+
+def _infer(
+    sample: pl.DataFrame, roles: Roles, options: TrainingOptions, predecessor: Predecessor
+) -> Inference:
+    if predecessor.record and not sample.is_empty():
+        sample, roles = _allow_absent(sample, roles, predecessor.record.roles)
+    redaction = predecessor.record.redaction if predecessor.record else None
+    return infer(sample, roles, options, redaction.fields if redaction else ())
+
+
+def _allow_absent(sample: pl.DataFrame, roles: Roles, before: Roles) -> tuple[pl.DataFrame, Roles]:
+    """A topic seldom has the label of the export that the first model learned from.
+
+    So a name that the folder's model had is no typing mistake where this history can do without it.
+    """
+    known = {before.id, before.label, *before.ignore, *before.categorical}
+    named = [
+        name for name in (roles.id, roles.label, *roles.ignore, *roles.categorical) if name and name in known
+    ]
+    absent = [name for name in dict.fromkeys(named) if not match([name], sample.columns)]
+    categorical = [name for name in roles.categorical if name not in absent]
+    empty = [pl.lit(None, pl.String).alias(name) for name in absent]
+    return sample.with_columns(empty), roles.model_copy(update={"categorical": categorical})
+
+
+def _review(
+    predecessor: Predecessor, source: Source, inference: Inference, options: TrainingOptions
+) -> tuple[Review | None, str | None]:
+    """The current model's review of this history, or else the reason that it can give none."""
+    if not predecessor.model:
+        return None, predecessor.damage
+    try:
+        return Review(predecessor.model, source, inference, options), None
+    except CannotJudgeError as reason:
+        if options.replace or options.accept_shift or options.candidate:
+            return None, str(reason)
+        raise UserError(
+            f"nothing was published, since the current model cannot judge this history: {reason};"
+            " add --accept-shift if the events have changed for good, or --replace if they are other ones"
+        ) from None
+
+
+def _exclusions(roles: Roles, ids: AnomalousIds | None) -> list[Exclusion]:
+    exclusions = []
+    if ids:  # first, so that an id counts as matched though its event is labelled too
+        exclusions.append(Exclusion("judged anomalous", ids.rows))
+    if label := roles.label:
+        exclusions.append(Exclusion("labelled anomalous", lambda columns: columns[label].fill_null(False)))
+    if roles.entity and roles.time:
+        nameless = pl.all_horizontal(pl.col(field).is_null() for field in (*roles.entity, roles.time))
+        reason = "with no entity and no time, such as a row of totals"
+        exclusions.append(Exclusion(reason, lambda columns: columns.select(nameless).to_series()))
+    return exclusions

@@ -29,7 +29,7 @@ from stream_detector.settings.kafka import (
 from stream_detector.settings.reading import ReadingSettings
 from stream_detector.settings.service import ServiceSettings
 from stream_detector.settings.simulation import SimulationSettings
-from stream_detector.settings.training import NetworkSettings, RetrainingSettings, Roles, SeedSettings
+from stream_detector.settings.training import NetworkSettings, RetrainingSettings, RoleSettings, SeedSettings
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ COMMANDS = (
         "Fit a model on normal history.",
         (
             ModelSettings,
-            Roles,
+            RoleSettings,
             AlertRateSettings,
             NetworkSettings,
             SeedSettings,

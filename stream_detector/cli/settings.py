@@ -24,7 +24,7 @@ Value = TypeVar("Value")
 class Settings(
     commands.ModelSettings,
     commands.ModelVersionSettings,
-    training.Roles,
+    training.RoleSettings,
     training.NetworkSettings,
     training.RetrainingSettings,
     training.SeedSettings,

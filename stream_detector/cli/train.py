@@ -1,10 +1,14 @@
 """`stream-detector train`."""
 
+import shlex
+from typing import Any
+
 from stream_detector.cli.printing import plain, print_table, progress_bar
 from stream_detector.cli.settings import Settings, flag, required
 from stream_detector.cli.sources import open_events
 from stream_detector.model.model import Model
 from stream_detector.settings.options import TrainingOptions
+from trainer.retraining.inheritance import Predecessor
 from trainer.summary import Comparison, Summary, percent
 from trainer.training import train
 
@@ -12,17 +16,38 @@ _LISTED_FIELDS = 40
 
 
 def main(settings: Settings, history: list[str]) -> None:
-    folder, source = required(settings.model, "model"), open_events(history, settings)
+    folder, given = required(settings.model, "model"), settings.given(TrainingOptions)
+    options = Predecessor.in_folder(folder).options(given)  # files are read by the inherited settings too
+    source = open_events(history, settings.model_copy(update=dict(options)))
     with progress_bar() as progress:
-        summary = train(source, folder, progress=progress, **settings.given(TrainingOptions))
+        summary = train(source, folder, progress=progress, **given)
+    if summary.inherited:
+        print(f"Inherited from the folder: {plain(_as_flags(summary.inherited))}\n")
     _print_fields(summary.model)
+    _print_history(summary)
     _print_fit(summary)
     if summary.comparison:
         _print_comparison(summary.comparison)
+    for objection in summary.objections:
+        print(f"Beware that {plain(objection)}.")
     if summary.uncompared:
         print(f"\nThe old model could not judge this history: {plain(summary.uncompared)}.")
-        print("So no lasting incident was left out. `versions --roll-back` restores it.")
-    print(f"\nPublished model {summary.model.id} in {folder}.")
+        print("So no lasting incident was left out, and the two were not compared.")
+    version = summary.model.id
+    if options.candidate:
+        print(f"\nStored candidate {version} in {folder}.")
+        print(f"Try it with `--version {version}`, and make it current with `versions --use {version}`.")
+    else:
+        print(f"\nPublished model {version} in {folder}.")
+
+
+def _as_flags(settings: dict[str, Any]) -> str:
+    return shlex.join(
+        word
+        for name, values in settings.items()
+        for value in (values if isinstance(values, list) else [values])
+        for word in (flag(name), str(value))
+    )
 
 
 def _print_fields(model: Model) -> None:
@@ -34,6 +59,7 @@ def _print_fields(model: Model) -> None:
     rows = [
         (field, its_type.value, parts.get(field, "measured"))
         for field, its_type in model.schema.fields.items()
+        if field not in model.training.skipped  # a redacted field is read even if it is not learned
     ]
     if len(rows) > _LISTED_FIELDS:
         notable = [row for row in rows if row[1:] != ("number", "measured")]
@@ -42,13 +68,22 @@ def _print_fields(model: Model) -> None:
     print_table(("Field", "Type", "Use"), [*rows, *skipped])
 
 
+def _print_history(summary: Summary) -> None:
+    model = summary.model
+    print(f"\nLearned from {model.training.rows:,} events, {model.calibration.rows:,} of them held out.")
+    if summary.span:
+        first, last = (f"{time:%Y-%m-%d %H:%M:%S}" for time in summary.span)
+        print(f"History runs from {first} to {last} UTC.")
+    if summary.matched_ids:
+        print("{:,} of the {:,} anomalous ids matched an event.".format(*summary.matched_ids))
+    for reason, rows in summary.left_out.items():
+        print(f"Left out {rows:,} {plain(reason)}.")
+
+
 def _print_fit(summary: Summary) -> None:
     model = summary.model
     widths = "-".join(map(str, model.scorer.autoencoder.network.widths))
-    print(f"\nLearned from {model.training.rows:,} events, {model.calibration.rows:,} of them held out.")
     print(f"The network's widths are {widths}.")
-    for reason, rows in summary.left_out.items():
-        print(f"Left out {rows:,} {reason}.")
     per_day = summary.false_alerts_per_day
     daily = f", about {per_day:,.{0 if per_day >= 10 else 2}f} false alerts a day" if per_day else ""
     print(f"Threshold {summary.threshold:.3g} for an alert rate of {percent(model.alert_rate)}{daily}.")
@@ -65,6 +100,11 @@ def _print_comparison(change: Comparison) -> None:
         f"\nOf the same {change.events:,} events, the old model {change.previous} flags"
         f" {change.flagged_before:,}, the new one {change.flagged_now:,}, both {change.flagged_by_both:,}."
     )
+    if change.planted:
+        print(
+            f"Of {change.planted:,} anomalies planted in the latest events, from slight to gross,"
+            f" the old model catches {change.caught_before:,}, the new one {change.caught_now:,}."
+        )
     if change.roles_changed:
         print(f"Given otherwise than for the old model: {', '.join(map(flag, change.roles_changed))}.")
     for verb, fields in (("added", change.fields_added), ("removed", change.fields_removed)):

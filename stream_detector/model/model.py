@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from functools import cached_property
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from stream_detector.arrays import Floats
 from stream_detector.events.schema import Schema
@@ -62,6 +62,8 @@ class Model(Stored):
     calibration: Calibration
     baseline: Baseline
     training: Training
+    settings: dict[str, JsonValue] | None = None
+    """The settings of `train` that the next version inherits. Release 0.1.0 did not record them."""
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]

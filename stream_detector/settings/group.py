@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 def _split_at_commas(value: object) -> object:
     parts = value if isinstance(value, list | tuple) else [value]
-    return [piece.strip() for part in parts for piece in str(part).split(",")]
+    return [piece.strip() for part in parts for piece in str(part).split(",") if piece]
 
 
 Listed: TypeAlias = Annotated[list[Item], BeforeValidator(_split_at_commas)]

@@ -11,8 +11,8 @@ Kind: TypeAlias = Literal["records", "transactions", "sensors"]
 Activation: TypeAlias = Literal["relu", "selu", "tanh"]
 
 
-class Roles(Group):
-    """The part that each named field plays. A model keeps these."""
+class RoleSettings(Group):
+    """The part that each named field plays. Some may be left for `train` to inherit from the folder."""
 
     kind: Kind = "records"
     """`records` judges an event alone, `transactions` by its entity's habits, `sensors` as a series."""
@@ -44,6 +44,10 @@ class Roles(Group):
             raise ValueError("no such time zone; use a name such as Europe/Paris") from None
         return name
 
+
+class Roles(RoleSettings):
+    """A complete set of roles, as a model keeps them."""
+
     @model_validator(mode="after")
     def _fit_the_kind(self) -> Self:
         if self.kind == "transactions" and not self.entity:
@@ -65,10 +69,16 @@ class NetworkSettings(Group):
 
 
 class RetrainingSettings(Group):
+    """These apply to one run of `train`, and the next does not inherit them."""
+
     accept_shift: bool = False
     """Learn from the current model's lasting incidents too, as the new normal."""
     anomalous_ids: str | None = None
     """A file of event ids, one a line, that people judged anomalous. Training leaves them out."""
+    candidate: bool = False
+    """Store the new version without making it current."""
+    replace: bool = False
+    """Allow another kind, other roles or less redaction, and a model that does worse than the current one."""
 
 
 class SeedSettings(Group):

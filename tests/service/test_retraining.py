@@ -64,7 +64,7 @@ def flags_the_fault(folder):
 
 def test_an_ongoing_fault_is_learned_only_when_the_shift_is_accepted(on_a_topic, folder):
     events, previous = readings(4000, seed=1, faulty=FAULT), load(folder).id
-    status, printed = on_a_topic("train", events, **ROLES)
+    status, printed = on_a_topic("train", events)
     assert status == 0 and "in lasting incidents" in printed and flags_the_fault(folder)
     assert f"Of the same 4,000 events, the old model {previous} flags 30" in printed
     assert load(folder).id != previous

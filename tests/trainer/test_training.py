@@ -54,3 +54,15 @@ def test_labelled_and_judged_rows_are_left_out(tmp_path):
     assert summary.left_out == {"labelled anomalous": 5, "judged anomalous": 15}
     assert "known" not in summary.model.columns.fields
     assert judged(summary.model, ODD).flagged.all()
+
+
+def test_anomalous_ids_are_counted_even_when_redacted_and_must_match(tmp_path):
+    history = gaussian(200, seed=0).with_columns(id=pl.format("e-{}", pl.int_range(200)))
+    settings = {"id": "id", "anomalous_ids": str(file := tmp_path / "ids.txt")}
+    file.write_text("e-1\ne-2\n\ne-2\ne-900\n")
+    summary = summary_of(history, **settings, redact="id", redact_key="a key")
+    assert summary.matched_ids == (2, 3) and summary.left_out == {"judged anomalous": 2}
+    for text in "id,verdict\ne-1,fraud\n", "":
+        file.write_text(text)
+        with pytest.raises(UserError, match=r"none of the \d ids.*one id a line"):
+            summary_of(history, **settings)

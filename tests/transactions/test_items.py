@@ -61,7 +61,7 @@ def test_rows_that_calibrate_do_not_vouch_for_themselves(history):
     table = pl.concat([history.head(300), history.tail(20).with_columns(shop=pl.lit("just opened"))])
     roles = Roles(item="shop", **town.ROLES)
     inference = infer(table, roles)
-    made = recipe(History(lambda: open_source(table).events(inference.schema), inference, roles, [], 0))
+    made = recipe(History(open_source(table).events(inference.schema), inference, roles, [], 0))
     opened = short(hash_text(table["shop"].tail(1)))[0]
     assert made.held_out[-20:].all()
     assert opened not in made.context.affinity.items

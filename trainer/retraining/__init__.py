@@ -1,0 +1,1 @@
+"""Training into a folder that has a model: what is inherited, left out and compared."""
