@@ -10,8 +10,7 @@ from stream_detector.events import framed
 from stream_detector.events.batch import Rejection
 from stream_detector.packed import Packed
 
-_RUN_AT_START = 3
-_RUN_LATER = 100
+_REFUSED_RUN = 3
 _CONVERT = "send JSON, or Avro in the Schema Registry wire format"
 _FRAMED = {
     framed.NEEDS_REGISTRY: "for Avro, set --schema-registry; Protobuf is not read",
@@ -33,23 +32,18 @@ class UnreadableFormat(UserError):  # noqa: N818
 
 
 class FormatWatch:
-    """Refuses an unbroken run of records in one foreign format, sooner if nothing was ever readable."""
+    """Refuses an unbroken run of records in one foreign format. For use until a record is readable."""
 
     def __init__(self) -> None:
-        self._allowed = _RUN_AT_START
         self._problem: str | None = None
         self._run = 0
 
     def check(self, values: Packed, rejected: Mapping[int, Rejection]) -> None:
-        if len(rejected) < len(values):
-            self._allowed, self._run = _RUN_LATER, 0
-            return
         for row in range(len(values)):
             problem = _problem(values[row] or b"", rejected[row])
             self._run = 1 + (self._run if problem == self._problem else 0)
             self._problem = problem
-            certain = rejected[row] is framed.PROTOBUF and self._allowed == _RUN_AT_START
-            if problem and (certain or self._run >= self._allowed):
+            if problem and (rejected[row] is framed.PROTOBUF or self._run >= _REFUSED_RUN):
                 raise UnreadableFormat(f"the records are {problem}")
 
 

@@ -19,7 +19,6 @@ from stream_detector.service.records import records_of
 from stream_detector.service.stopping import Interrupted, Stop
 from stream_detector.settings.service import ServiceSettings
 from stream_detector.transport.checkpoints import Owner, Pointer, pointers_of
-from stream_detector.transport.groups import is_being_read
 from stream_detector.transport.member import Commit
 from stream_detector.transport.reader import PositionLostError
 from stream_detector.transport.waiting import UnavailableError
@@ -103,7 +102,7 @@ class Admission:
             conflicts = [conflict for owner in owners if (conflict := self._conflict(owner))]
             if not (conflicts and in_use):
                 return commits, owners
-            in_use = is_being_read(clients.cluster, settings.group, settings.topic)
+            in_use = clients.topics.group_reads(settings.group, settings.topic)
             if not in_use:
                 continue  # the last one to leave may have committed meanwhile
             if time.monotonic() > deadline:

@@ -29,7 +29,7 @@ class Clients:
                 "two of events, alerts, scores, dead letters and checkpoints share a topic; give each its own"
             )
         self._connection = connection
-        self.cluster = cluster = Cluster(connection, patience)
+        cluster = Cluster(connection, patience)
         self.registry = connection.schema_registry or ""
         self.schemas = Registry(connection, patience) if connection.schema_registry else None
         self.impatient_schemas = Registry(connection, give_up_after(0)) if self.schemas else None

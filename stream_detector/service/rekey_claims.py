@@ -63,7 +63,7 @@ class ClaimCheck:
         if not claim or claim.entity in (None, self._entity):
             return
         copied = claim.found and any(self._topics.offsets_held(self._target).values())
-        if copied or self._topics.group_has_members(self._member.group):
+        if copied or self._topics.group_reads(self._member.group, self._member.topic):
             raise self._refusal(claim)
         self._abandoned = claim.entity
 

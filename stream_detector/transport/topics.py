@@ -85,9 +85,12 @@ class Topics:
         )
         return {key: entry["value"] for key, entry in answer["topic"][name].items()}
 
-    def group_has_members(self, group: str) -> bool:
+    def group_reads(self, group: str, topic: str) -> bool:
+        """Whether a member reads the topic. One that died counts until its session times out."""
         answer = self._cluster.call(f"describe group {group}", lambda: self._admin.describe_groups([group]))
-        return bool(answer[group]["members"])
+        subscriptions = [member["member_metadata"] for member in answer[group]["members"]]
+        # While the group rebalances, the broker does not say what its members read.
+        return any(not subscription or topic in subscription["topics"] for subscription in subscriptions)
 
     def max_bytes(self, name: str) -> int:
         return int(self.config(name).get("max.message.bytes", DEFAULT_MAX_BYTES))
