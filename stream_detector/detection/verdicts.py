@@ -11,6 +11,7 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.alert import Alert, Incident, Severity, Source
 from stream_detector.detection.explanation import Explanation
+from stream_detector.detection.privacy import concealed
 from stream_detector.detection.stream import Stream, instant
 from stream_detector.events.batch import Events
 from stream_detector.features.hashing import name_entities
@@ -77,7 +78,7 @@ class Verdicts:
         events, model, rows = self.events, explanation.model, np.flatnonzero(self.flagged)[part]
         ids = events.columns[model.roles.id][rows].to_list() if model.roles.id else [None] * len(rows)
         reasons = explanation.reasons()
-        return [
+        alerts = [
             Alert(
                 id=flag.id,
                 kind="anomaly",
@@ -102,6 +103,7 @@ class Verdicts:
                 rows.tolist(), self.flags[part], ids, reasons, events.originals(rows.tolist()), strict=True
             )
         ]
+        return concealed(alerts, events, rows.tolist())
 
     def table(self) -> pl.DataFrame:
         """A row per event, as `score` writes it. New columns go last, since programs may count them."""

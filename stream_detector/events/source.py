@@ -21,7 +21,7 @@ from stream_detector.events.files import EventFile, require_columns, table_chunk
 from stream_detector.events.fit import FitCheck, telling_fields
 from stream_detector.events.framed import Schemas
 from stream_detector.events.names import match
-from stream_detector.events.objects import FrameReader
+from stream_detector.events.objects import FrameReader, Objects
 from stream_detector.events.records import KEY, TIMESTAMP, Records
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.events.times import refuse_day_numbers
@@ -51,9 +51,9 @@ def open_source(what: Readable, reading: ReadingSettings | None = None) -> Sourc
         return _Table(lambda: table_chunks(what), "the table", lambda columns: None)
     if isinstance(what, str | PathLike):
         file = EventFile(Path(what), reading or ReadingSettings())
-        return (
-            RecordSource(file.records) if file.is_json else _Table(file.chunks, str(what), file.refuse_doubts)
-        )
+        if file.is_json:
+            return RecordSource(file.records, file=str(what))
+        return _Table(file.chunks, str(what), file.refuse_doubts)
     if not isinstance(what, Sequence):
         raise UserError(
             f"cannot read events from a {type(what).__name__}; give a path, a polars table or dicts"
@@ -69,8 +69,10 @@ def chain(sources: Sequence[Source]) -> Source:
 
 
 class RecordSource:
-    def __init__(self, read: Callable[[], Iterable[Records]], schemas: Schemas | None = None) -> None:
-        self._read, self._schemas = read, schemas
+    def __init__(
+        self, read: Callable[[], Iterable[Records]], schemas: Schemas | None = None, file: str | None = None
+    ) -> None:
+        self._read, self._schemas, self._file = read, schemas, file
         self._found: set[frozenset[str]] = set()
 
     def require_any(self, fields: Collection[str]) -> None:
@@ -88,6 +90,7 @@ class RecordSource:
         empty = True
         for records in self._read():
             objects = parser.parse(records.values)
+            self._refuse_other_encoding(objects)
             frame = reader.read(objects)
             carried = {KEY: records.keys.lengths >= 0, TIMESTAMP: records.timestamps >= 0}
             own = [name for name, rows in carried.items() if rows.any() and name not in frame]
@@ -102,6 +105,14 @@ class RecordSource:
     def events(self, schema: Schema) -> Iterator[Events]:
         self.require_any(telling_fields(schema))
         return map(Decoder(schema, self._schemas, checked=True).decode, self._read())
+
+    def _refuse_other_encoding(self, objects: Objects) -> None:
+        """Past stray damage, training on the rest would lose every event with an accented letter."""
+        undecoded = sum(why.reason == "not_utf8" for why in objects.rejected.values())
+        if self._file and undecoded >= max(3, objects.count / 100):
+            raise UserError(
+                f"{self._file} is not UTF-8 text; save JSON as UTF-8, since --encoding is for CSV"
+            )
 
 
 class _Table:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from stream_detector.detection.alert import Alert
 from stream_detector.detection.detector import Detector
 from stream_detector.detection.health import Health
+from stream_detector.detection.privacy import redacted_fields
 from stream_detector.detection.stream import Stream
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events.batch import Events, Rejection
@@ -157,7 +158,8 @@ class KafkaFeed:
     def _reject(
         self, key: bytes | None, value: bytes | None, why: Rejection, partition: int, offset: int
     ) -> None:
-        self._clients.producer.send(self._outputs.dead_letter(key, value, why, partition, offset))
+        redacted = bool(redacted_fields(self._models.settings, self.detector.model))
+        self._clients.producer.send(self._outputs.dead_letter(key, value, why, partition, offset, redacted))
         if time.monotonic() >= self._rejection_log_due:
             self._rejection_log_due = time.monotonic() + REJECTION_LOG_SECONDS
             logs.warning(

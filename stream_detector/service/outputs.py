@@ -1,5 +1,6 @@
 """Alerts and dead letters as Kafka messages, each with a smaller form for a topic that refuses its size."""
 
+import json
 from dataclasses import replace
 from functools import partial
 
@@ -23,10 +24,20 @@ class Outputs:
         return Message(self._settings.alerts_topic, key, value, smaller=partial(self._smaller_alert, value))
 
     def dead_letter(
-        self, key: bytes | None, value: bytes | None, why: Rejection, partition: int, offset: int
+        self,
+        key: bytes | None,
+        value: bytes | None,
+        why: Rejection,
+        partition: int,
+        offset: int,
+        redacted: bool,
     ) -> Message:
+        """An unreadable record cannot be searched for what to hide, so redaction leaves all of it out."""
         facts = {"reason": why.reason, "detail": why.detail[:200], "topic": self._settings.topic}
         facts |= {"partition": str(partition), "offset": str(offset)}
+        if redacted:
+            facts["redacted"] = "true"
+            key, value = None, json.dumps(facts).encode()  # many consumers skip a record with no value
         headers = [(name, fact.encode()) for name, fact in facts.items()]
         return self._cuttable(Message(self._settings.dead_letter_topic, key, value, headers))
 

@@ -252,6 +252,13 @@ def test_one_row_in_another_encoding_stops_the_file(encoding, shop, plain_rows, 
     assert read(path, {"shop": "category"}, encoding=encoding)[-1] == (shop,)
 
 
+def test_json_in_another_encoding_is_no_history(save):
+    lines = '{"shop": "garage"}\n' * 50, '{"shop": "café"}\n'
+    assert sample(save((lines[0] + lines[1]).encode("cp1252"), "damaged.jsonl")).height == 50
+    with pytest.raises(UserError, match="save JSON as UTF-8"):
+        sample(save((lines[0] + lines[1] * 5).encode("cp1252"), "cp1252.jsonl"))
+
+
 def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(save):
     with pytest.raises(UserError, match="day numbers"):
         read(save("time,x\n45123.26458333,1\n"), {"time": "time"})

@@ -8,7 +8,6 @@ import pytest
 
 import trainer
 from stream_detector import Detector, UserError, load
-from stream_detector.detection.privacy import concealed
 from stream_detector.events.source import open_source
 from stream_detector.settings.detection import DetectionSettings
 from stream_detector.settings.options import TrainingOptions
@@ -81,7 +80,7 @@ def test_a_measured_number_that_holds_the_value_is_hidden_in_its_reason(folder, 
     event = json.loads(json.dumps(live[0]))
     event["after"]["amount"] = int(event["after"]["card"])
     verdicts = detector_of(load(folder)).score([event])
-    [alert] = concealed(verdicts.alerts(), verdicts.events, [0])
+    [alert] = verdicts.alerts()
     assert alert.reasons[0].field == "after.amount" and PREFIX not in alert.model_dump_json()
 
 
@@ -90,8 +89,7 @@ def test_a_model_that_learned_a_copy_in_the_clear_scores_as_before(history, live
     model = trainer.train(history, tmp_path, **roles, ignore=["after.card", "limits"], layers=[8]).model
     verdicts = detector_of(model, "after.card").score(live)
     np.testing.assert_array_equal(verdicts.scores, Detector(model).score(live).scores)
-    alerts = concealed(verdicts.alerts(), verdicts.events, np.flatnonzero(verdicts.flagged).tolist())
-    assert PREFIX not in alerts[-1].model_dump_json()
+    assert PREFIX not in verdicts.alerts()[-1].model_dump_json()
 
 
 @pytest.mark.parametrize(
@@ -107,6 +105,14 @@ def test_a_later_redact_may_name_a_field_that_history_lacked(field, folder, live
     event = live[-1] | {field: "a new secret"}
     [alert] = detector_of(load(folder), field).score([event]).alerts()
     assert "a new secret" not in alert.model_dump_json()
+
+
+def test_retraining_goes_on_redacting_a_field_that_its_history_lacks(tmp_path):
+    history = pl.DataFrame({"amount": np.random.default_rng(0).normal(size=300)})
+    trainer.train(
+        history.with_columns(note=pl.lit("a")), tmp_path, ignore="note", redact="note", redact_key=KEY
+    )
+    assert trainer.train(history, tmp_path, redact_key=KEY).model.redaction.fields == ["note"]
 
 
 def inferred(events, redact, **arguments):
