@@ -45,13 +45,33 @@ def find_junk(timeline: Timeline, numbers: list[str], roles: Roles) -> list[Junk
     found = []
     for (name,), table in sample.group_by(channel.alias("@channel"), maintain_order=True):
         for field in numbers:
-            if values := _junk_values(table, field, roles):
-                shown = ", ".join(f"{value:.15g}" for value in values[:_FEW_VALUES])
-                shown += " or the like" if len(values) > _FEW_VALUES else ""
-                subject = f"{field} of {name}" if name else field
-                rows = pl.col(field).is_in(values).fill_null(False) & channel.eq_missing(pl.lit(name))
-                found.append(Junk(f"in which {subject} is {shown}, far from all its other values", rows))
+            values = _junk_values(table, field, roles)
+            rows = pl.col(field).is_in(values)
+            if roles.kind == "sensors" and roles.entity:
+                own = _placeholders_of_devices(table.remove(rows), field, roles.entity)
+                values += own[field].unique().sort().to_list()
+                rows |= pl.struct(own.columns).is_in(own.to_struct().implode())
+            if values:
+                reason = _reason(f"{field} of {name}" if name else field, values)
+                found.append(Junk(reason, rows.fill_null(False) & channel.eq_missing(pl.lit(name))))
     return found
+
+
+def _reason(subject: str, values: list[float]) -> str:
+    shown = ", ".join(f"{value:.15g}" for value in values[:_FEW_VALUES])
+    more = " or the like" if len(values) > _FEW_VALUES else ""
+    return f"in which {subject} is {shown}{more}, far from all its other values"
+
+
+def _placeholders_of_devices(table: pl.DataFrame, field: str, entity: list[str]) -> pl.DataFrame:
+    """Devices and their values. An error code may lie within the range of a fleet's larger devices."""
+    readings, value = table.select(*entity, field).drop_nulls(), pl.col(field)
+    extremes = readings.group_by(entity).agg(low=value.min(), high=value.max())
+    codes = [end for end in pl.concat([extremes["low"], extremes["high"]]).unique() if _is_placeholder(end)]
+    found = [readings.clear()]
+    for device in readings.filter(value.is_in(codes).any().over(entity)).partition_by(entity):
+        found.append(device.filter(value.is_in(_beyond_a_gap(device[field].to_numpy()))).unique())
+    return pl.concat(found)
 
 
 def _junk_values(table: pl.DataFrame, field: str, roles: Roles) -> list[float]:

@@ -91,6 +91,15 @@ def test_the_one_large_meter_of_a_fleet_is_kept():
     assert not left_out(pl.DataFrame({"meter": meters, "power": power}), kind="sensors", entity="meter")
 
 
+def test_a_placeholder_within_the_range_of_larger_devices_is_left_out():
+    meters = np.arange(5000) % 10
+    power = np.random.default_rng(0).normal(10, 1, 5000) * np.where(meters < 3, 10_000, 1)
+    table = with_value(pl.DataFrame({"meter": meters, "power": power}), "power", ROW % 1000 == 5, 65535)
+    assert left_out(table, kind="sensors", entity="meter") == {
+        "in which power is 65535, far from all its other values": 5
+    }
+
+
 def test_a_history_too_long_for_memory_gives_the_sorted_result_in_any_order(monkeypatch):
     ordered = PAYMENTS[:1500].unique("time", maintain_order=True)
     settings = {"kind": "transactions", "layers": [4], **CARDS}
