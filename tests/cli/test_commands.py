@@ -63,12 +63,13 @@ def test_versions_lists_and_rolls_back(command):
     assert current(f"--use {newest}") == [False, True]
 
 
-def test_retraining_leaves_out_a_fault_though_a_field_has_gone(command):
+def test_retraining_leaves_out_a_fault_and_names_a_new_field(command):
     shutil.copytree("model", "own")
     fault = 150 * pl.int_range(pl.len()).is_between(1000, 1499)
-    pl.read_csv("history.csv").drop("d").with_columns(pl.col("c") + fault).write_csv("recent.csv")
+    recent = pl.read_csv("history.csv").with_columns(pl.col("c") + fault, f=pl.col("d").reverse())
+    recent.write_csv("recent.csv")
     output = command("train recent.csv --model own")[1]
-    assert re.search(r"Left out 5\d\d in lasting incidents", output) and "Fields removed: d." in output
+    assert re.search(r"Left out 5\d\d in lasting incidents", output) and "Fields added: f." in output
 
 
 def test_retraining_replaces_a_damaged_model(command):
@@ -83,11 +84,11 @@ def test_retraining_says_when_it_is_of_something_else(command):
     shutil.copytree("model", "own")
     assert (
         "otherwise than for the old model: --kind"
-        in command("train history.csv --model own --kind sensors")[1]
+        in command("train history.csv --model own --kind sensors --replace")[1]
     )
     pl.read_csv("history.csv").select(x="a", y="b").write_csv("other.csv")
-    output = command("train other.csv --model own")[1]
-    assert "could not judge this history: it needs the fields a, b" in output
+    output = command("train other.csv --model own --replace")[1]
+    assert "could not judge this history: it measures 'a', 'b'" in output
 
 
 @pytest.mark.parametrize(
