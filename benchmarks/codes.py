@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import trainer
 from stream_detector import Detector
 from stream_detector.arrays import Array, Floats
-from stream_detector.features.encoder import tamed
+from stream_detector.features.encoder import clipped
 from trainer.codes import encode
 
 Figures = dict[str, tuple[float, float]]
@@ -69,7 +69,7 @@ def _digits(folder: Path, seed: int) -> Figures:
     }
     explanation = Detector(model).score(events).explanation
     assert explanation
-    inputs = tamed(explanation.encoded.inputs)
+    inputs = clipped(explanation.encoded.inputs)
     ours = model.encoder.measures(model.scorer.autoencoder.network.reconstruct(inputs))
     theirs = components.inverse_transform(projected[1])
     errors = np.square(ours - pixels).mean(), np.square(theirs - pixels).mean()

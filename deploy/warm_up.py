@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from stream_detector.detection.detector import Detector
-from stream_detector.events import recurrences
-from stream_detector.events.decoder import Decoder
-from stream_detector.events.records import Records
+from stream_detector.events.decoding.decoder import Decoder
+from stream_detector.events.decoding.raw_records import Records
+from stream_detector.events.privacy import recurrences
 from stream_detector.model.folder import load
 from stream_detector.packed import Packed
 from stream_detector.simulation.events import simulate

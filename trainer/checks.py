@@ -7,8 +7,8 @@ import polars as pl
 
 from stream_detector.errors import UserError
 from stream_detector.model.model import Model
-from trainer.fitting import Fit
-from trainer.history import History
+from trainer.fitting.model import Fit
+from trainer.history.normal_events import History
 from trainer.replay import Replay, as_events
 
 _RATE = 0.02

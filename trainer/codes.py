@@ -17,7 +17,7 @@ from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.detector import Detector
 from stream_detector.errors import UserError
 from stream_detector.events.source import Readable, Source, open_source
-from stream_detector.features.encoder import tamed
+from stream_detector.features.encoder import clipped
 from stream_detector.model.folder import load
 from stream_detector.model.model import Model
 from stream_detector.settings.commands import ClusterSettings
@@ -90,7 +90,7 @@ def _codes(model: Model, source: Source, options: EncodingOptions) -> Iterator[t
     yield network.encode(nothing), np.empty(0, np.bool_)  # a table has its columns even with no events
     for verdicts in map(detector.detect, source.events(model.schema)):
         inputs = verdicts.explanation.encoded.inputs if verdicts.explanation else nothing
-        yield network.encode(tamed(inputs)), verdicts.scored
+        yield network.encode(clipped(inputs)), verdicts.scored
 
 
 def _sample(batches: Iterator[tuple[Floats, Flags]], seed: int) -> Floats:

@@ -17,7 +17,7 @@ from stream_detector.model.folder import load
 from stream_detector.model.model import Model
 from stream_detector.settings.commands import ModelVersionSettings
 from stream_detector.settings.options import ScoringOptions, checked
-from trainer.sampling import events_per_day
+from trainer.fitting.sampling import events_per_day
 
 ALERT_RATES = (0.0001, 0.001, 0.01, 0.05)
 

@@ -9,7 +9,7 @@ from stream_detector.detection.detector import Detector
 from stream_detector.events.batch import Events
 from stream_detector.model.model import Model
 from stream_detector.settings.detection import DetectionSettings
-from trainer.timeline import ROW
+from stream_detector.signals.training_set import ROW
 
 
 @dataclass(frozen=True)

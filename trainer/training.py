@@ -14,10 +14,10 @@ from stream_detector.model import folder
 from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles
 from trainer.checks import check
-from trainer.fitting import fit
-from trainer.history import Exclusion, History, sample_runs
-from trainer.inference import Inference, infer
-from trainer.network import Progress
+from trainer.fitting.model import fit
+from trainer.fitting.network import Progress
+from trainer.history.inference import Inference, infer
+from trainer.history.normal_events import Exclusion, History, sample_runs
 from trainer.retraining.anomalous_ids import AnomalousIds
 from trainer.retraining.inheritance import Predecessor, settings_to_record
 from trainer.retraining.review import CannotJudgeError, Review

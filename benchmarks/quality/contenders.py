@@ -15,7 +15,7 @@ from stream_detector.arrays import Floats
 from stream_detector.detection.threshold import Threshold
 from stream_detector.events.source import open_source
 from stream_detector.settings.training import Roles
-from trainer.inference import infer
+from trainer.history.inference import infer
 
 _ONE_HOT_VALUES = 30
 _PEER_HISTORY_ROWS = 50_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stream_detector.cli.settings import Settings, required
 from stream_detector.errors import UserError
-from stream_detector.events.records import Records
+from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.source import RecordSource, Source, chain, open_source
 from stream_detector.settings.kafka import topic_name
 

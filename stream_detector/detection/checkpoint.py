@@ -9,9 +9,13 @@ from safetensors import SafetensorError
 from stream_detector.detection.incidents import Episode
 from stream_detector.detection.threshold import ThresholdState
 from stream_detector.features.entities import Entities
+from stream_detector.model.format_1 import upgrade_checkpoint
+from stream_detector.model.model import Model
+from stream_detector.settings.training import Kind
 from stream_detector.stored import Stored
 
-FORMAT = "1"
+FORMAT = "2"
+_READABLE = ("1", FORMAT)
 _JSON = "json"
 
 
@@ -23,7 +27,7 @@ class Checkpoint(Stored):
     model: str
     entity: list[str]
     """The fields that name an entity, and the fingerprint of the key if they are redacted."""
-    layout: str
+    kind: Kind
     entities: Entities
     threshold: ThresholdState
     incidents: list[Episode]
@@ -35,22 +39,29 @@ class Checkpoint(Stored):
         return safetensors.numpy.save(tensors, {"format": FORMAT, "model": self.model})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Checkpoint":
-        model_of(data)
+    def from_bytes(cls, data: bytes, model: Model) -> "Checkpoint":
+        """`model` is the one that will use the state, which an earlier format needs to be read."""
+        found, _ = _header(data)
         try:
             tensors = safetensors.numpy.load(data)
-            return cls.join(tensors[_JSON].tobytes(), tensors)
+            text: str | bytes = tensors[_JSON].tobytes()
+            return cls.join(text if found == FORMAT else upgrade_checkpoint(text, tensors, model), tensors)
         except (SafetensorError, KeyError, ValueError):
             raise UnusableCheckpoint("the checkpoint is damaged") from None
 
 
 def model_of(data: bytes) -> str:
     """The model version that made a checkpoint, read from its header alone."""
+    return _header(data)[1]
+
+
+def _header(data: bytes) -> tuple[str, str]:
+    """The format and the model version. A safetensors file starts with its header's length in 8 bytes."""
     try:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
         found, model = header["format"], str(header["model"])
     except (KeyError, TypeError, ValueError):
         raise UnusableCheckpoint("the checkpoint is damaged") from None
-    if found != FORMAT:
+    if found not in _READABLE:
         raise UnusableCheckpoint(f"the checkpoint has format {found}, and this release reads {FORMAT}")
-    return model
+    return found, model

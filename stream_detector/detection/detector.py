@@ -21,7 +21,7 @@ from stream_detector.events.batch import Events
 from stream_detector.events.in_memory import InMemory, InMemoryReader
 from stream_detector.events.schema import Schema
 from stream_detector.features.hashing import name_entities
-from stream_detector.features.observer import Observed
+from stream_detector.features.observed import Observed
 from stream_detector.model.model import Model
 from stream_detector.settings.detection import DetectionSettings
 
@@ -61,10 +61,10 @@ class Detector:
         columns = events.columns[rows] if events.rejected else events.columns
         runs = self._runs(events.partitions[rows])
 
-        observed = self.model.observer.observe(columns, [(run, state.entities) for run, state in runs])
+        observed, notes = self.model.observer.observe(columns, [(run, state.entities) for run, state in runs])
         encoded = self.model.encoder.encode(observed)
         views = self.model.scorer.views(encoded.inputs, encoded.surprises)
-        explanation = Explanation(self.model, columns, encoded, observed.notes, views)
+        explanation = Explanation(self.model, columns, encoded, notes, views)
         scores[rows] = self._scores(explanation)
         for run, state in runs:
             thresholds[rows[run]] = state.threshold.follow(scores[rows[run]])
@@ -90,7 +90,7 @@ class Detector:
 
     def restore(self, partition: int, checkpoint: bytes) -> None:
         """Raises `UnusableCheckpoint`. State from another model is carried over as by `switch`."""
-        self._start(partition, Checkpoint.from_bytes(checkpoint))
+        self._start(partition, Checkpoint.from_bytes(checkpoint, self.model))
 
     def drop(self, partition: int) -> None:
         self._partitions.pop(partition, None)

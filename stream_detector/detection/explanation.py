@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from stream_detector.arrays import Flags, Floats, Integers
+from stream_detector.arrays import Flags, Floats, Integers, Tensors
 from stream_detector.detection.alert import Reason
 from stream_detector.features.encoder import Encoded
 from stream_detector.features.shortening import shortened_columns
@@ -26,7 +26,8 @@ class Explanation:
     model: Model
     columns: pl.DataFrame
     encoded: Encoded
-    notes: Floats
+    notes: Tensors
+    """Each signal's, under its name."""
     views: Views
 
     def take(self, rows: Integers) -> "Explanation":
@@ -35,7 +36,7 @@ class Explanation:
             self.model,
             shortened_columns(self.columns[rows]),
             self.encoded.take(rows),
-            self.notes[rows],
+            {name: notes[rows] for name, notes in self.notes.items()},
             self.views.take(rows),
         )
 
@@ -62,7 +63,7 @@ class Explanation:
                 field, own = columns.fields[position], columns.of_field[position]
                 column = int(own[self._column_shares[row, own].argmax()])
                 finding = columns.explain(
-                    column, event, self.notes[row], self._expected[row], field in unseen
+                    column, event, self.notes, row, self._expected[row], field in unseen
                 )
                 share = round(float(self.shares[row, position]), 3)
                 reasons[-1].append(Reason(field=field, share=share, **finding._asdict()))

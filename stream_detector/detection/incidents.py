@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_detector.detection.alert import SEVERITIES, Severity
 from stream_detector.features.entities import EntityTable
-from stream_detector.features.observer import events_seen
+from stream_detector.signals.observer import events_seen
 
 MOST_INCIDENTS = 20_000
 _MINUTE = 60_000_000

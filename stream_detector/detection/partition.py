@@ -1,17 +1,14 @@
 """All that a detector remembers about one partition."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from stream_detector.detection.alert import Alert, Incident, Reason, Source
 from stream_detector.detection.checkpoint import Checkpoint
 from stream_detector.detection.health import OpenIncident, PartitionHealth
-from stream_detector.detection.incidents import Episode, Incidents
+from stream_detector.detection.incidents import Incidents
 from stream_detector.detection.silence import ALLOWED_GAPS, Silence, SilenceWatch
 from stream_detector.detection.stream import Stream, instant
 from stream_detector.detection.threshold import Threshold
-from stream_detector.features.hashing import MISSING
-from stream_detector.features.shortening import shortened
 from stream_detector.model.model import Model
 
 
@@ -28,9 +25,9 @@ class Partition:
         rhythms = saved.silence if saved else None
         self.watch = SilenceWatch(model.roles, capacity, rhythms) if model.roles.kind == "sensors" else None
 
-        saved = saved if saved and saved.layout == model.observer.layout else None
+        saved = saved if saved and saved.kind == model.roles.kind else None
         self.entities = model.observer.new_table(capacity, model.habits, saved.entities if saved else None)
-        self.incidents = Incidents(rate, _episodes(saved, model) if saved else ())
+        self.incidents = Incidents(rate, saved.incidents if saved else ())
         self.time: int | None = None
         """About the time of the latest events."""
 
@@ -41,7 +38,7 @@ class Partition:
         return Checkpoint(
             model=self._model.id,
             entity=_identity(self._model),
-            layout=self._model.observer.layout,
+            kind=self._model.roles.kind,
             entities=self.entities.at_rest(),
             threshold=self.threshold.at_rest(),
             incidents=self.incidents.at_rest(),
@@ -111,13 +108,6 @@ class Partition:
                 )
             ],
         )
-
-
-def _episodes(saved: Checkpoint, model: Model) -> Iterator[Episode]:
-    """Release 0.1.0 saved names of any length, and one incident for all events with no entity."""
-    for episode in saved.incidents:
-        if episode.entity != MISSING or not model.roles.entity:
-            yield replace(episode, name=episode.name and shortened(episode.name))
 
 
 def _identity(model: Model) -> list[str]:

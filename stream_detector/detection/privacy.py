@@ -6,7 +6,7 @@ from stream_detector.detection.alert import Alert
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
 from stream_detector.events.names import fold, listing, suggestions
-from stream_detector.events.redaction import fingerprint, is_redacted, redact
+from stream_detector.events.privacy.redaction import fingerprint, is_redacted, redact
 from stream_detector.model.model import Model, Redaction
 from stream_detector.settings.detection import RedactionSettings
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable
 
 from stream_detector.errors import UserError
-from stream_detector.events.decoder import RecordParser, UnreadableFormat
-from stream_detector.events.framed import UNREADABLE_SCHEMA, Schemas
+from stream_detector.events.decoding.decoder import RecordParser, UnreadableFormat
+from stream_detector.events.decoding.objects import FrameReader
+from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP, Records
+from stream_detector.events.decoding.wire_format import UNREADABLE_SCHEMA, Schemas
 from stream_detector.events.names import listing, match
-from stream_detector.events.objects import FrameReader
-from stream_detector.events.records import KEY, TIMESTAMP, Records
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.packed import Packed
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from stream_detector.events.batch import Events
-from stream_detector.events.decoder import Decoder
+from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.schema import DTYPES, Schema
 from stream_detector.events.source import as_records, open_source
 

@@ -14,17 +14,17 @@ import polars as pl
 
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
-from stream_detector.events.coerce import coerce
-from stream_detector.events.csv_rows import Chunk
-from stream_detector.events.decoder import Decoder, RecordParser, own_fields, strict
-from stream_detector.events.files import EventFile, require_columns, table_chunks
+from stream_detector.events.decoding.decoder import Decoder, RecordParser, own_fields, strict
+from stream_detector.events.decoding.objects import FrameReader, Objects
+from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP, Records
+from stream_detector.events.decoding.wire_format import Schemas
+from stream_detector.events.files.csv_rows import Chunk
+from stream_detector.events.files.reading import EventFile, require_columns, table_chunks
 from stream_detector.events.fit import FitCheck, telling_fields
-from stream_detector.events.framed import Schemas
 from stream_detector.events.names import match
-from stream_detector.events.objects import FrameReader, Objects
-from stream_detector.events.records import KEY, TIMESTAMP, Records
 from stream_detector.events.schema import FieldType, Schema
-from stream_detector.events.times import refuse_day_numbers
+from stream_detector.events.values.coerce import coerce
+from stream_detector.events.values.times import refuse_day_numbers
 from stream_detector.packed import Packed
 from stream_detector.settings.reading import ReadingSettings
 

@@ -7,7 +7,7 @@ import numpy as np
 from stream_detector.arrays import Array, Flags, Floats
 from stream_detector.compiled import compiled
 from stream_detector.features.index import ABSENT
-from stream_detector.features.observer import Observed
+from stream_detector.features.observed import Observed
 from stream_detector.features.vocabulary import Vocabulary
 from stream_detector.stored import Stored, Tensor
 
@@ -74,7 +74,7 @@ class Encoder(Stored):
         return measures
 
 
-def tamed(inputs: Floats) -> Floats:
+def clipped(inputs: Floats) -> Floats:
     """For all uses but scoring, so that a few junk values cannot swamp a fit, a code or a mean."""
     return inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
 

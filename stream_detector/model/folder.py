@@ -22,10 +22,11 @@ import safetensors.numpy
 from pydantic import BaseModel, Field, ValidationError
 
 from stream_detector.errors import UserError
+from stream_detector.model.format_1 import upgrade_model
 from stream_detector.model.model import Model
 from stream_detector.model.promotions import Promotion, lineage
 
-FORMAT = 1
+FORMAT = 2
 _ID = "[0-9a-f]{12}"
 _CURRENT, _VERSION, _MODEL, _WEIGHTS = "current.json", "version.json", "model.json", "weights.safetensors"
 _VERSION_FILES = f"versions/[0-9a-f]*/{_VERSION}"
@@ -59,7 +60,8 @@ def load(folder: Path | str, version: str | None = None) -> Model:
         stamp = _read(place / _VERSION, Version)
         text, weights = (place / _MODEL).read_bytes(), (place / _WEIGHTS).read_bytes()
         if _identify(text, weights) == stamp.id == place.name:
-            model = Model.join(text, safetensors.numpy.load(weights))
+            tensors = safetensors.numpy.load(weights)
+            model = Model.join(text, tensors) if stamp.format == FORMAT else upgrade_model(text, tensors)
             return model.model_copy(update={"id": stamp.id, "created": stamp.created})
     except (FileNotFoundError, ValidationError):
         pass
@@ -184,7 +186,7 @@ def _read(path: Path, kind: type[_Stamp]) -> _Stamp:
         version = kind.model_validate_json(path.read_bytes())
     except ValidationError:
         raise UserError(f"{path} is damaged; copy the model again, or train a new one") from None
-    if version.format != FORMAT:
+    if version.format not in (1, FORMAT):
         raise UserError(f"{path} has format {version.format}, and this release reads {FORMAT}; upgrade it")
     return version
 

@@ -7,13 +7,13 @@ from pydantic import Field, JsonValue
 
 from stream_detector.arrays import Floats
 from stream_detector.events.schema import Schema
-from stream_detector.features.columns import Columns
-from stream_detector.features.encoder import Encoder, tamed
+from stream_detector.features.encoder import Encoder, clipped
 from stream_detector.features.entities import Entities
-from stream_detector.features.observer import Observer
 from stream_detector.model.calibration import Calibration
 from stream_detector.model.scorer import Scorer
 from stream_detector.settings.training import Roles
+from stream_detector.signals.columns import Columns
+from stream_detector.signals.observer import Observer
 from stream_detector.stored import Stored, Tensor
 
 
@@ -25,7 +25,7 @@ class Baseline(Stored):
 
     @classmethod
     def of(cls, inputs: Floats) -> "Baseline":
-        inputs = tamed(inputs)
+        inputs = clipped(inputs)
         return cls(means=inputs.mean(axis=0), deviations=inputs.std(axis=0))
 
 

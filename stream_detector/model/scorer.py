@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_detector.arrays import Floats, Integers
-from stream_detector.model.autoencoder import Autoencoder
+from stream_detector.autoencoder.reconstruction import Autoencoder
 from stream_detector.stored import Stored, Tensor
 
 
-class Ladder(Stored):
+class QuantileMap(Stored):
     """Turns one kind of evidence into the overall error that was as rare among held-out rows."""
 
     evidence: Tensor
     errors: Tensor
 
-    def climb(self, evidence: Floats) -> Floats:
+    def apply(self, evidence: Floats) -> Floats:
         beyond = np.maximum(evidence / self.evidence[-1], 1)
         errors: Floats = np.interp(evidence, self.evidence, self.errors) * beyond
         return errors
@@ -46,8 +46,8 @@ class Scorer(Stored):
     """
 
     autoencoder: Autoencoder
-    worst: Ladder
-    surprise: Ladder
+    worst: QuantileMap
+    surprise: QuantileMap
 
     def score(self, inputs: Floats, surprises: Floats) -> Floats:
         return self.views(inputs, surprises).scores
@@ -66,8 +66,8 @@ class Scorer(Stored):
 
     def views(self, inputs: Floats, surprises: Floats) -> Views:
         overall, worst, squares = self.autoencoder.errors(inputs)
-        error = np.maximum(overall, self.worst.climb(worst))
-        return Views(error, self.surprise.climb(total(surprises)), squares)
+        error = np.maximum(overall, self.worst.apply(worst))
+        return Views(error, self.surprise.apply(total(surprises)), squares)
 
 
 def total(surprises: Floats) -> Floats:

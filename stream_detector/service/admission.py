@@ -7,10 +7,10 @@ from itertools import chain
 
 from stream_detector.detection.checkpoint import UnusableCheckpoint, model_of
 from stream_detector.errors import UserError
-from stream_detector.events.decoder import UnreadableFormat
+from stream_detector.events.decoding.decoder import UnreadableFormat
+from stream_detector.events.decoding.raw_records import Records
+from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.fit import FitCheck, telling_fields
-from stream_detector.events.framed import Schemas
-from stream_detector.events.records import Records
 from stream_detector.model.model import Model
 from stream_detector.service import logs
 from stream_detector.service.clients import Clients

@@ -11,7 +11,7 @@ from stream_detector.detection.privacy import redacted_fields
 from stream_detector.detection.stream import Stream
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events.batch import Events, Rejection
-from stream_detector.events.decoder import Decoder
+from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.service import catalogue, logs
 from stream_detector.service.admission import Admission
 from stream_detector.service.clients import Clients

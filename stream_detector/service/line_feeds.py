@@ -13,9 +13,9 @@ from stream_detector.detection.stream import Stream
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events import limits
 from stream_detector.events.batch import Events
-from stream_detector.events.decoder import Decoder
+from stream_detector.events.decoding.decoder import Decoder
+from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.fit import FitCheck, telling_fields
-from stream_detector.events.records import Records
 from stream_detector.events.source import RecordSource, Source
 from stream_detector.service import logs
 from stream_detector.service.line_ids import LineIds

@@ -9,7 +9,7 @@ from stream_detector.detection.detector import Detector
 from stream_detector.detection.stream import Stream
 from stream_detector.errors import UserError
 from stream_detector.events.names import listing
-from stream_detector.events.redaction import is_redacted
+from stream_detector.events.privacy.redaction import is_redacted
 from stream_detector.model import folder
 from stream_detector.model.model import Model
 from stream_detector.service import catalogue, logs

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_detector.events.records import Records
+from stream_detector.events.decoding.raw_records import Records
 from stream_detector.packed import NULL
 from stream_detector.transport.batch import Batch
 

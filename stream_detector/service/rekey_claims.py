@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 import msgspec
 
 from stream_detector.errors import UserError
-from stream_detector.events.decoder import UnreadableFormat
-from stream_detector.events.records import Records
+from stream_detector.events.decoding.decoder import UnreadableFormat
+from stream_detector.events.decoding.raw_records import Records
 from stream_detector.packed import Packed
 from stream_detector.service.records import records_of
 from stream_detector.service.stopping import Stop

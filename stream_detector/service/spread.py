@@ -5,9 +5,9 @@ import shlex
 import polars as pl
 
 from stream_detector.errors import UserError
-from stream_detector.events.decoder import Decoder, UnreadableFormat, own_fields
-from stream_detector.events.framed import Schemas
-from stream_detector.events.records import KEY
+from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat, own_fields
+from stream_detector.events.decoding.raw_records import KEY
+from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.service.records import records_of
 from stream_detector.settings.training import Roles

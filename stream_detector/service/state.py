@@ -10,7 +10,7 @@ from stream_detector.detection.checkpoint import UnusableCheckpoint, model_of
 from stream_detector.detection.detector import Detector
 from stream_detector.detection.stream import Stream
 from stream_detector.errors import UserError
-from stream_detector.events.decoder import Decoder
+from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.service import catalogue, logs
 from stream_detector.service.clients import Clients
 from stream_detector.service.continuity import landmark_of

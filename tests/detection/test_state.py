@@ -75,7 +75,7 @@ def test_a_damaged_checkpoint_is_refused(payments_model, payments):
     detector.score(payments[:100])
     state = detector.checkpoint(0)
     assert model_of(state) == detector.model.id
-    for damaged in b"", state[:5], state[:100], state[:-1], state.replace(b'"format":"1"', b'"format":"9"'):
+    for damaged in b"", state[:5], state[:100], state[:-1], state.replace(b'"format":"2"', b'"format":"9"'):
         with pytest.raises(UnusableCheckpoint):
             detector.restore(0, damaged)
 

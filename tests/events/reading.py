@@ -4,8 +4,8 @@ import json
 
 import polars as pl
 
-from stream_detector.events.decoder import Decoder
-from stream_detector.events.records import Records
+from stream_detector.events.decoding.decoder import Decoder
+from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.schema import Schema
 from stream_detector.events.source import open_source
 from stream_detector.packed import Packed

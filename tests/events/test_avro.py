@@ -7,7 +7,7 @@ from decimal import Decimal
 import fastavro
 import pytest
 
-from stream_detector.events.decoder import Decoder, UnreadableFormat
+from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat
 from stream_detector.events.schema import Schema
 from stream_detector.events.source import RecordSource
 from tests.events.reading import decode, outcomes, records, sample

@@ -5,9 +5,9 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from stream_detector.events.coerce import coerce
-from stream_detector.events.decoder import Decoder
+from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.schema import Schema
+from stream_detector.events.values.coerce import coerce
 from tests.events.reading import decode, outcomes, records
 
 BAD = object()

@@ -8,7 +8,7 @@ import pytest
 
 from stream_detector.events import limits
 from stream_detector.events.batch import REASONS
-from stream_detector.events.decoder import Decoder, UnreadableFormat
+from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat
 from stream_detector.events.schema import Schema
 from stream_detector.packed import Packed
 from tests.events.reading import decode, outcomes, records

@@ -8,10 +8,10 @@ import numba
 import polars as pl
 import pytest
 
-from stream_detector.events import objects, walk
-from stream_detector.events.coerce import coerce
-from stream_detector.events.decoder import Decoder
+from stream_detector.events.decoding import msgpack_columns, objects
+from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.schema import Schema
+from stream_detector.events.values.coerce import coerce
 from tests.events.reading import outcomes, records
 
 SCHEMA = Schema(fields={"n": "number", "c": "category", "b": "boolean", "t": "time", "in.n": "number"})
@@ -81,7 +81,7 @@ def checked(function):
 @pytest.fixture(params=["compiled", "bounds checked"])
 def loops(request, monkeypatch):
     if request.param == "bounds checked":
-        for module, name in ((walk, "walk"), (walk, "gather"), (objects, "instants")):
+        for module, name in ((msgpack_columns, "walk"), (msgpack_columns, "gather"), (objects, "instants")):
             monkeypatch.setattr(module, name, checked(getattr(module, name).py_func))
 
 

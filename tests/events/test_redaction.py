@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from stream_detector.errors import UserError
-from stream_detector.events.redaction import fingerprint, hashed, redact
+from stream_detector.events.privacy.redaction import fingerprint, hashed, redact
 from tests.events.reading import decode
 
 CARD = 4111111111111111

@@ -1,6 +1,6 @@
 import numpy as np
 
-from stream_detector.model.codebook import Codebook
+from stream_detector.autoencoder.codebook import Codebook
 
 
 def test_an_event_midway_between_prototypes_gets_the_same_one_in_any_batch():

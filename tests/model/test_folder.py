@@ -46,8 +46,8 @@ def test_one_changed_weight_is_noticed(place):
 
 def test_a_later_format_asks_for_an_upgrade(place):
     pointer = place / "current.json"
-    pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"format": 2}))
-    with pytest.raises(UserError, match="format 2"):
+    pointer.write_text(json.dumps(json.loads(pointer.read_text()) | {"format": 3}))
+    with pytest.raises(UserError, match="format 3"):
         load(place)
 
 

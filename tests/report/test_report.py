@@ -8,7 +8,7 @@ import pytest
 import trainer
 from stream_detector import Detector, UserError, load
 from stream_detector.cli.main import main
-from stream_detector.events.redaction import hashed
+from stream_detector.events.privacy.redaction import hashed
 from stream_detector.events.source import chain, open_source
 from stream_detector.simulation.events import simulate
 from tests.report.examples import two_crowds, with_values

@@ -5,7 +5,7 @@ import json
 import polars as pl
 import zstandard
 
-from stream_detector.events.redaction import hashed
+from stream_detector.events.privacy.redaction import hashed
 from tests.support.payments import outrageous, payments, train_on_payments
 from tests.support.pipeline import Pipeline
 

@@ -8,7 +8,7 @@ import pytest
 from stream_detector.cli.main import main
 from stream_detector.settings.training import Roles
 from stream_detector.simulation.events import simulate
-from trainer.inference import infer
+from trainer.history.inference import infer
 
 KINDS = {"transactions": ("card", "amount"), "sensors": ("device", "temperature")}
 each_kind = pytest.mark.parametrize("kind", KINDS)

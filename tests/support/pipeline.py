@@ -8,8 +8,8 @@ import pytest
 
 from stream_detector import Detector, load
 from stream_detector.detection.stream import Stream
-from stream_detector.events.decoder import Decoder
-from stream_detector.events.records import Records
+from stream_detector.events.decoding.decoder import Decoder
+from stream_detector.events.decoding.raw_records import Records
 from stream_detector.packed import Packed
 from tests.support.kafka import unique
 from tests.support.payments import encoded

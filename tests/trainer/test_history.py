@@ -8,9 +8,9 @@ from stream_detector.events.source import open_source
 from stream_detector.settings.training import Roles
 from stream_detector.simulation.events import simulate
 from tests.support.records import judged, model_of, summary_of
-from trainer import timeline
-from trainer.history import History
-from trainer.inference import infer
+from trainer.history import timeline
+from trainer.history.inference import infer
+from trainer.history.normal_events import History
 
 ROW = pl.int_range(pl.len())
 PAYMENTS = simulate("transactions", 8000, entities=60).drop("is_anomaly", "anomaly_kind")

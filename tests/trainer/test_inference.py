@@ -8,7 +8,7 @@ from stream_detector.errors import UserError
 from stream_detector.events.source import open_source
 from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles
-from trainer.inference import infer
+from trainer.history.inference import infer
 
 N = 2000
 RANDOM = np.random.default_rng(0)

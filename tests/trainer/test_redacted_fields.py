@@ -11,7 +11,7 @@ from stream_detector import Detector, UserError, load
 from stream_detector.events.source import open_source
 from stream_detector.settings.detection import DetectionSettings
 from stream_detector.settings.options import TrainingOptions
-from trainer.inference import infer
+from trainer.history.inference import infer
 
 KEY = "a long random key"
 PREFIX = "41111111"

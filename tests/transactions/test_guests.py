@@ -63,7 +63,7 @@ def test_each_flagged_guest_is_its_own_incident(open_model):
 def test_training_does_not_take_guests_for_one_busy_card(open_model):
     assert len(open_model.habits.hashes) == town.CARDS
     gap_of_a_card = 86_400 / (2 * 0.7)
-    assert open_model.observer.context.timing.pace.usual_gap == pytest.approx(gap_of_a_card, rel=0.1)
+    assert open_model.observer.signals["Pace"].usual_gap == pytest.approx(gap_of_a_card, rel=0.1)
 
 
 def test_a_composite_entity_needs_one_of_its_fields():

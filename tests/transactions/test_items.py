@@ -8,17 +8,18 @@ import trainer
 from stream_detector import DetectionSettings, Detector
 from stream_detector.cli.main import main
 from stream_detector.errors import UserError
-from stream_detector.events.redaction import hashed
+from stream_detector.events.privacy.redaction import hashed
 from stream_detector.events.source import open_source
 from stream_detector.features.hashing import hash_text
-from stream_detector.features.transactions.affinity import short
 from stream_detector.model.folder import load, publish
 from stream_detector.settings.training import Roles
+from stream_detector.signals.transactions.affinity import short
 from tests.transactions import town
 from tests.transactions.town import CARDS, DAYS, DISTRICTS, NOON, SHOPS, judged, payment, reasons, shop
-from trainer.history import History
-from trainer.inference import infer
-from trainer.transactions.recipe import recipe
+from trainer.fitting.held_out import held_out_rows
+from trainer.fitting.signal_networks import SignalNetworks
+from trainer.history.inference import infer
+from trainer.history.normal_events import History
 
 KEY = "a key for tests"
 
@@ -61,11 +62,13 @@ def test_rows_that_calibrate_do_not_vouch_for_themselves(history):
     table = pl.concat([history.head(300), history.tail(20).with_columns(shop=pl.lit("just opened"))])
     roles = Roles(item="shop", **town.ROLES)
     inference = infer(table, roles)
-    made = recipe(History(open_source(table).events(inference.schema), inference, roles, [], 0))
+    normal = History(open_source(table).events(inference.schema), inference, roles, [], 0)
+    held_out = held_out_rows("transactions", normal.rows)
+    networks = SignalNetworks(normal, held_out)
     opened = short(hash_text(table["shop"].tail(1)))[0]
-    assert made.held_out[-20:].all()
-    assert opened not in made.context.affinity.items
-    assert opened in made.final_context.affinity.items
+    assert held_out[-20:].all()
+    assert opened not in networks.fit_embeddings("shop").items
+    assert opened in networks.refitted["Affinity"].items
 
 
 def test_a_new_card_is_no_alert_wherever_it_starts(folder):
@@ -146,14 +149,13 @@ def test_bare_pairs_suffice_and_redacted_names_stay_redacted(history, tmp_path):
 @pytest.mark.parametrize("numbers", range(5))
 def test_a_card_with_five_fields_a_time_and_items_takes_at_most_400_bytes(folder, numbers):
     observer = load(folder).observer
-    context = observer.context
-    context = context.model_copy(
-        update={
-            "amounts": context.amounts.model_copy(update={"centres": np.zeros(numbers)}),
-            "novelty": context.novelty.model_copy(update={"rates": np.ones((5 - numbers, 1))}),
-        }
-    )
-    table = observer.model_copy(update={"context": context}).new_table(capacity := 1025)  # the sparsest index
+    fields = {"Amounts": list("abcde"[:numbers]), "Novelty": list("abcde"[numbers:])}
+    resized = {
+        name: observer.signals[name].model_copy(update={"fields": its}) for name, its in fields.items()
+    }
+    table = observer.model_copy(update={"signals": observer.signals | resized}).new_table(
+        capacity := 1025
+    )  # the sparsest index
     list(table.visit(np.arange(capacity, dtype=np.uint64)))
     arrays = [*table.state.values(), *(part for part in vars(table).values() if isinstance(part, np.ndarray))]
     assert sum(array.nbytes for array in arrays) / capacity <= 400
@@ -172,4 +174,5 @@ def test_lifts_do_not_depend_on_batch_size_or_a_restart(folder):
         detector.restore(0, checkpoint)
         notes.append(detector.score([event]).explanation.notes)
         checkpoint = detector.checkpoint(0)
-    assert np.array_equal(np.vstack(notes), whole, equal_nan=True)
+    for name, its in whole.items():
+        assert np.vstack([part[name] for part in notes]).tobytes() == its.tobytes()

@@ -4,11 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from stream_detector.features.values import Values
 from stream_detector.settings.training import Roles
+from stream_detector.signals.training_set import ROW, TrainingSet
+from stream_detector.signals.transactions.calendar import Calendar
 from tests.transactions.town import DAYS, MODEST, NOON, judged, payment, payments, reasons
-from trainer.transactions.cohort import Cohort
-from trainer.transactions.timing import fit_timing
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
@@ -36,14 +35,14 @@ def test_hours_follow_summer_time_and_weekdays_are_learned():
     days = pl.datetime_range(datetime(2026, 1, 5, 9, 30), datetime(2026, 7, 4, 9, 30), "1d", eager=True)  # noqa: DTZ001
     days = days.dt.replace_time_zone("Europe/Paris")
     times = days.filter(days.dt.weekday() <= 5).append(days.tail(1)).dt.epoch("us")
-    cohort = Cohort(
-        Values.of(times.to_frame("time"), Roles(time="time"), [], []), np.zeros(len(times), np.int32)
-    )
-    timing = fit_timing(cohort, "time", "Europe/Paris")
-    surprises, notes = timing.judge(cohort.values.seconds, cohort.slots, cohort.state(timing.blank))
-    assert not surprises[:-1, 1:].any()
-    assert surprises[-1, 2] > 3
-    assert timing.explain(2, notes[-1], "card").text.startswith("time on a Saturday, most often a ")
+    history = times.to_frame("time").with_columns(pl.row_index(ROW), card=pl.lit("a"))
+    roles = Roles(entity="card", time="time", time_zone="Europe/Paris")
+    training_set = TrainingSet(roles, [], [], history.height, 0, lambda: iter([history]), None)
+    calendar = Calendar.fit(training_set)
+    _, surprises, notes = calendar.replay(*training_set.sample)
+    assert not surprises[:-1].any()
+    assert surprises[-1, 1] > 3
+    assert calendar.explain(1, {}, notes[-1, 1], None).text.startswith("time on a Saturday, most often a ")
 
 
 def test_every_spelling_of_an_instant_scores_alike(model):

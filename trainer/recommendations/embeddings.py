@@ -7,9 +7,9 @@ import torch
 from torch.nn.functional import embedding, softplus
 
 from stream_detector.arrays import Integers
-from stream_detector.features.transactions.affinity import RECENT, Affinity, short
+from stream_detector.signals.training_set import TrainingSet, events_before
+from stream_detector.signals.transactions.affinity import RECENT, Affinity, short
 from trainer.recommendations.visits import Visits
-from trainer.transactions.cohort import ages
 
 _WIDTH = 48
 _SIGNS = torch.tensor([-1.0] + [1.0] * (_WIDTH - 1))
@@ -23,13 +23,13 @@ _PRIOR = 1.0
 _DECOYS, _DECOYS_A_VISIT = 128, 8
 
 
-def fit_affinity(visits: Visits, field: str, seed: int) -> Affinity:
+def fit_affinity(visits: Visits, field: str, history: TrainingSet) -> Affinity:
     """By telling each visit from decoys drawn by popularity, which makes a product of embeddings a log lift.
 
     This is noise-contrastive estimation. A visit is predicted from the entity's other items, and again with
     its latest ones added, which in a shop are the rest of the basket.
     """
-    random, total = np.random.default_rng(seed), max(len(visits.visited), 1)
+    random, total = np.random.default_rng(history.seed), max(len(visits.visited), 1)
     start = random.normal(0, 0.05, (len(visits.items), _WIDTH)).astype(np.float32)
     table = torch.from_numpy(start).requires_grad_()
     shared, recent = (0.3 * torch.eye(_WIDTH)[0]).requires_grad_(), torch.zeros(RECENT, requires_grad=True)
@@ -53,6 +53,8 @@ def fit_affinity(visits: Visits, field: str, seed: int) -> Affinity:
     learned = (table + shared).detach().numpy()
     return Affinity(
         field=field,
+        entity=history.entity_noun,
+        column=history.categories.index(field),
         items=short(visits.items.to_numpy()),
         item_embeddings=learned,
         entities=visits.entities.to_numpy(writable=True),
@@ -66,12 +68,12 @@ def _draw(visits: Visits, share: float, random: np.random.Generator) -> tuple[In
     """All the visits of a share of the entities, and whose each is, counting from 0."""
     chosen = random.choice(len(visits.entities), math.ceil(len(visits.entities) * min(share, 1)), False)
     owners = np.repeat(np.arange(len(chosen)), visits.sizes[chosen])
-    return visits.starts[chosen][owners] + ages(owners), owners
+    return visits.starts[chosen][owners] + events_before(owners), owners
 
 
 def _latest(items: torch.Tensor, owners: Integers, weights: torch.Tensor) -> torch.Tensor:
     """For each visit, the weighted sum of those just before it."""
-    before, total = torch.from_numpy(ages(owners)), torch.zeros_like(items)
+    before, total = torch.from_numpy(events_before(owners)), torch.zeros_like(items)
     for back, weight in enumerate(weights, 1):
         total = total + items.roll(back, 0) * (weight * (before >= back))[:, None]
     return total

@@ -13,13 +13,12 @@ from stream_detector.errors import UserError
 from stream_detector.events.in_memory import InMemoryReader
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.features.hashing import name_entities
-from stream_detector.features.transactions.affinity import Affinity
-from stream_detector.features.transactions.context import Transactions
 from stream_detector.model import folder
 from stream_detector.model.model import Model
 from stream_detector.settings.commands import RecommendationSettings
 from stream_detector.settings.detection import RedactionSettings
 from stream_detector.settings.options import checked
+from stream_detector.signals.transactions.affinity import Affinity
 from trainer.recommendations.catalogue import Catalogue
 
 _CELLS = 2_000_000
@@ -43,8 +42,8 @@ def recommendation_batches(
 ) -> Iterator[pl.DataFrame]:
     """As `recommend`, in bounded memory."""
     options, trained = checked(RecommendationOptions, settings), folder.load(model)
-    context = trained.observer.context
-    if not (isinstance(context, Transactions) and context.affinity):
+    affinity = trained.observer.signal(Affinity)
+    if affinity is None:
         raise UserError("the model knows no items; train it with --kind transactions, --entity and --item")
     catalogue = Catalogue.read(folder.version_folder(Path(model), trained.id))
     names = [*map(str, [entities] if isinstance(entities, str) else entities), *options.for_entities]
@@ -52,7 +51,7 @@ def recommendation_batches(
     rows = _find(names, known, trained, options) if names else known.arg_sort().to_numpy()
     step = max(_CELLS // catalogue.items.height, 1)
     for start in range(0, len(rows), step):
-        yield _ranked(context.affinity, catalogue, rows[start : start + step], options.top)
+        yield _ranked(affinity, catalogue, rows[start : start + step], options.top)
 
 
 def _find(names: list[str], known: pl.Series, model: Model, settings: RedactionSettings) -> Integers:

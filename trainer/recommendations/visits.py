@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from stream_detector.arrays import Integers
 from stream_detector.features.hashing import hash_entities, hash_text, name_entities
 from stream_detector.features.shortening import shortened_column
-from trainer.history import History
-from trainer.sampling import SHIPPED_ENTITIES
+from trainer.fitting.sampling import SHIPPED_ENTITIES
+from trainer.history.normal_events import History
 
 MOST_ITEMS = 100_000
 

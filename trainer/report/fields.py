@@ -9,7 +9,7 @@ import polars as pl
 
 from stream_detector.arrays import Floats
 from stream_detector.events.limits import MODEL_FIELDS
-from stream_detector.events.redaction import is_redacted
+from stream_detector.events.privacy.redaction import is_redacted
 from stream_detector.events.schema import FieldType
 from trainer.report.selection import Selection
 from trainer.report.survey import Survey

@@ -8,7 +8,7 @@ import polars as pl
 
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.explanation import Explanation
-from stream_detector.features.encoder import Encoded, tamed
+from stream_detector.features.encoder import Encoded, clipped
 from stream_detector.model.scorer import Views
 
 
@@ -27,7 +27,7 @@ class Selection:
 
     @property
     def inputs(self) -> Floats:
-        return tamed(self.events.encoded.inputs)
+        return clipped(self.events.encoded.inputs)
 
     def take(self, rows: Integers) -> Self:
         return type(self)(self.facts[rows], self.events.take(rows))
@@ -38,7 +38,7 @@ class Selection:
             first.model,
             pl.concat([first.columns, second.columns], rechunk=True),
             Encoded._make(map(np.concatenate, zip(first.encoded, second.encoded, strict=True))),
-            np.concatenate([first.notes, second.notes]),
+            {name: np.concatenate([notes, second.notes[name]]) for name, notes in first.notes.items()},
             Views._make(map(np.concatenate, zip(first.views, second.views, strict=True))),
         )
         return type(self)(pl.concat([self.facts, other.facts], rechunk=True), events)

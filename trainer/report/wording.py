@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from stream_detector.features.context import spoken
+from stream_detector.signals.wording import number_text
 
 
 def said(value: object, longest: int = 60) -> str:
@@ -13,7 +13,7 @@ def said(value: object, longest: int = 60) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return spoken(value)
+        return number_text(value)
     text = str(value)
     text = text if len(text) <= longest else text[: longest - 1] + "…"
     return "".join(letter if letter.isprintable() else " " if letter.isspace() else "�" for letter in text)

@@ -8,8 +8,9 @@ import polars as pl
 
 from stream_detector.arrays import Flags, Integers
 from stream_detector.features.hashing import hash_entities
+from stream_detector.signals.training_set import ROW
+from trainer.history.timeline import Timeline
 from trainer.replay import Replay, as_events
-from trainer.timeline import ROW, Timeline
 
 LASTING = 10
 """The alerts that make an incident a lasting one."""

@@ -10,7 +10,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 from stream_detector.detection.privacy import redaction_of
 from stream_detector.errors import UserError
 from stream_detector.events.names import listing
-from stream_detector.events.redaction import is_redacted
+from stream_detector.events.privacy.redaction import is_redacted
 from stream_detector.model import folder
 from stream_detector.model.model import Model, Redaction
 from stream_detector.settings.options import TrainingOptions, checked

@@ -9,20 +9,21 @@ from stream_detector.arrays import Integers
 from stream_detector.detection.privacy import redactor
 from stream_detector.errors import UserError
 from stream_detector.events.names import listing, match
-from stream_detector.events.redaction import is_redacted
+from stream_detector.events.privacy.redaction import is_redacted
 from stream_detector.events.schema import FieldType
 from stream_detector.events.source import Source
 from stream_detector.model.model import Model
 from stream_detector.settings.detection import RedactionSettings
 from stream_detector.settings.options import TrainingOptions
-from trainer.history import Exclusion, History
-from trainer.inference import Inference
+from stream_detector.signals.training_set import ROW
+from trainer.history.inference import Inference
+from trainer.history.normal_events import Exclusion, History
+from trainer.history.timeline import Timeline, placed
 from trainer.replay import Replay
 from trainer.retraining.faults import find_faults, suspect_fields
 from trainer.retraining.inheritance import changed_roles
 from trainer.retraining.trial import Contestant, measured_fields, recent_rows, run_trial
 from trainer.summary import Comparison, percent
-from trainer.timeline import ROW, Timeline, placed
 
 _MOST_LEFT_OUT = 0.2
 """A larger share of history is as likely a new way of running as a fault, so a person must say which."""

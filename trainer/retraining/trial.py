@@ -9,9 +9,9 @@ import polars as pl
 from stream_detector.arrays import Flags, Integers
 from stream_detector.events.schema import FieldType
 from stream_detector.model.model import Model
+from stream_detector.signals.training_set import ROW
 from trainer.replay import Replay, as_events
 from trainer.retraining.planting import plan, planted
-from trainer.timeline import ROW
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 1_000_000
 _NOISIER = 3

@@ -1,0 +1,1 @@
+"""The denoising network and the codebook that reconstruct an event."""

@@ -1,0 +1,1 @@
+"""Kafka records of JSON or Avro, and Python dicts, to columns."""

@@ -1,0 +1,97 @@
+"""The Schema Registry wire format: a zero byte, a schema id of four bytes, then the event."""
+
+import io
+import json
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from stream_detector.events.batch import Rejection
+from stream_detector.events.decoding.json_values import Event, parse
+from stream_detector.events.decoding.objects import TOO_DEEP
+
+HEADER_BYTES = 5
+Schemas = Callable[[int], str]
+"""A schema's text by registry id. It raises `KeyError` for an id that the registry does not have."""
+
+NEEDS_REGISTRY = Rejection(
+    "unreadable_format", "Avro or Protobuf in the Schema Registry wire format, and no registry is set"
+)
+UNKNOWN_SCHEMA = Rejection("unknown_schema", "framed with a schema id that the registry does not have")
+PROTOBUF = Rejection("unreadable_format", "Protobuf in the Schema Registry wire format")
+UNREADABLE_SCHEMA = Rejection("unreadable_format", "framed with a schema that cannot be read as Avro")
+_INVALID = Rejection("invalid_avro", "the record does not fit the schema that it names")
+
+
+@dataclass(frozen=True)
+class _Avro:
+    read: Callable[[io.BytesIO], Any]
+    renamed: dict[str, str]
+    """Fields that the model knows by one of their aliases."""
+
+
+def is_framed(value: bytes) -> bool:
+    return len(value) >= HEADER_BYTES and value[0] == 0
+
+
+class FramedParser:
+    """Reads each record with its writer's schema and leaves the fields to be matched by name."""
+
+    def __init__(self, schemas: Schemas | None, fields: Collection[str]) -> None:
+        self._schemas = schemas
+        self._wanted = {field.split(".")[0] for field in fields}
+        self._readers: dict[bytes, _Avro | Rejection | None] = {}
+
+    def parse(self, value: bytes) -> Event | Rejection:
+        header, body = value[:HEADER_BYTES], value[HEADER_BYTES:]
+        if self._schemas is None:
+            return event if isinstance(event := parse(body), dict) else NEEDS_REGISTRY
+        if header not in self._readers:
+            try:
+                text = self._schemas(int.from_bytes(header))
+            except KeyError:
+                return UNKNOWN_SCHEMA
+            self._readers[header] = self._reader(text)
+        reader = self._readers[header]
+        if isinstance(reader, _Avro):
+            return _read_avro(body, reader)
+        return reader or parse(body)
+
+    def _reader(self, text: str) -> _Avro | Rejection | None:
+        """None stands for JSON Schema, whose events are plain JSON."""
+        import fastavro  # only Avro topics pay for the import
+
+        try:
+            schema = json.loads(text)
+        except ValueError:
+            return PROTOBUF
+        if isinstance(schema, dict) and schema.get("type", "object") == "object":
+            return None
+        try:
+            parsed = fastavro.parse_schema(schema)
+        except Exception:  # fastavro has no one error for a bad schema
+            return UNREADABLE_SCHEMA
+        fields = schema.get("fields", []) if isinstance(schema, dict) else []
+        unknown = [field for field in fields if field["name"] not in self._wanted]
+        aliases = [(field["name"], alias) for field in unknown for alias in field.get("aliases", [])]
+        renamed = {name: alias for name, alias in aliases if alias in self._wanted}
+        return _Avro(lambda stream: fastavro.schemaless_reader(stream, parsed, None), renamed)
+
+
+def _read_avro(body: bytes, reader: _Avro) -> Event | Rejection:
+    stream = io.BytesIO(body)
+    try:
+        event = msgspec.to_builtins(reader.read(stream))
+    except RecursionError:
+        return TOO_DEEP
+    except Exception:  # fastavro lets out whatever the damaged bytes lead to
+        return _INVALID
+    if stream.tell() != len(body):
+        return _INVALID
+    if not isinstance(event, dict):
+        return Rejection("not_object", "the Avro value is not a record")
+    for name, alias in reader.renamed.items():
+        event[alias] = event.pop(name)
+    return event

@@ -1,0 +1,156 @@
+"""A CSV file's rows as columns of text, a bounded chunk at a time."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from stream_detector.events import limits
+from stream_detector.events.batch import Rejection
+from stream_detector.events.decoding.json_values import TOO_LARGE
+from stream_detector.events.files.csv_layout import Layout, find_layout
+from stream_detector.settings.reading import ReadingSettings
+
+CHUNK_CHARACTERS = 4 << 20
+_BROKEN = Rejection("broken_row", "a quote is misplaced or never closed, or a cell is too long")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    frame: pl.DataFrame
+    rejected: dict[int, Rejection] = field(default_factory=dict)
+    """These rows are null in `frame`."""
+    lines: dict[int, str] = field(default_factory=dict)
+    """The text of the rejected rows."""
+
+
+def csv_chunks(stream: IO[bytes], reading: ReadingSettings, file: str) -> Iterator[Chunk]:
+    """At least one chunk, so that a file of no rows still shows its columns.
+
+    Raises `UnicodeError` at the first byte that is not in the encoding. To reject only those rows would lose
+    every event with an accented letter.
+    """
+    texts = _whole_lines(io.TextIOWrapper(stream, reading.encoding))
+    lines = io.StringIO(next(texts, "").removeprefix("\ufeff")).readlines()
+    if lines and "\0" in lines[0]:  # UTF-16 with no byte-order mark is valid UTF-8
+        raise UnicodeError
+    layout = find_layout(lines, reading.separator, file)
+    text = "".join(lines[layout.lines_before_rows :])
+    del lines
+    while True:
+        following = next(texts, None)
+        chunk, unfinished = _regular(text, layout), ""
+        if chunk is None:
+            chunk, unfinished = _irregular(text, layout, last=following is None)
+        yield chunk
+        if following is None:
+            return
+        text = unfinished + following
+
+
+def _whole_lines(stream: IO[str]) -> Iterator[str]:
+    while text := stream.read(CHUNK_CHARACTERS):
+        rest = stream.readline(limits.RECORD_BYTES + 1)
+        text += rest
+        while rest and not rest.endswith("\n"):  # drop the end of a line that is already too long
+            rest = stream.readline(CHUNK_CHARACTERS)
+        yield text if text.endswith("\n") else text + "\n"
+
+
+def _regular(text: str, layout: Layout) -> Chunk | None:
+    """Polars is ten times faster than the csv module, but pads short rows and cannot name broken ones."""
+    if not all(layout.names) or text.startswith("\ufeff") or _has_long_line(text):
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        data = text.encode()
+        rows = data.count(b"\n")
+        if _separators(data, layout.separator) == rows * (len(layout.names) - 1):
+            schema = dict.fromkeys(layout.names, pl.String)
+            frame = pl.read_csv(data, has_header=False, separator=layout.separator, schema=schema)
+            blank = frame.to_series().str.strip_chars().fill_null("") == ""
+            if frame.height == rows:
+                return Chunk(_without_blanks(frame) if blank.any() else frame)
+    return None
+
+
+def _separators(data: bytes, separator: str) -> int | None:
+    """How many are outside quotes, or None unless all quotes wrap whole cells on one line."""
+    if b'"' not in data:
+        return data.count(separator.encode())
+    ends = rf"\x{ord(separator):02x}\n"
+    well_quoted = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{ends}]*)[{ends}])*\z'
+    if not pl.Series([data]).cast(pl.String).str.contains(well_quoted).item():
+        return None
+    codes = np.frombuffer(data, np.uint8)
+    quoted = np.bitwise_xor.accumulate(codes == ord('"'))
+    return int(np.count_nonzero((codes == ord(separator)) & ~quoted))
+
+
+def _has_long_line(text: str) -> bool:
+    step = csv.field_size_limit() // 2
+    return any(text.find("\n", start, start + step) < 0 for start in range(0, len(text), step))
+
+
+def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != ""))
+
+
+def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
+    """Also returns the start of a row whose quoted cell goes on in the next chunk."""
+    lines, width = io.StringIO(text).readlines(), len(layout.names)
+    rows: list[list[str]] = []
+    rejected: dict[int, Rejection] = {}
+    originals: dict[int, str] = {}
+    at = 0
+    for cells, end in _parsed(lines, layout.separator):
+        if (
+            cells is None
+            and end == len(lines)
+            and not last
+            and sum(map(len, lines[at:])) < limits.RECORD_BYTES
+        ):
+            break
+        line, at = lines[at], at + 1 if cells is None else end
+        problem = None
+        if len(line) > limits.RECORD_BYTES:
+            problem = TOO_LARGE
+        elif cells is None:
+            problem = _BROKEN
+        elif not "".join(cells).strip():
+            continue
+        elif len(cells) != width and "".join(cells[width:] or layout.names[len(cells) :]).strip():
+            problem = Rejection("ragged_row", f"{len(cells)} cells, where the header has {width}")
+        if problem:
+            rejected[len(rows)], originals[len(rows)] = problem, line.rstrip("\n")
+        cells = [] if problem or cells is None else cells
+        rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+    columns = zip(layout.names, zip(*rows, strict=True) if rows else [()] * width, strict=True)
+    frame = pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns if name])
+    return Chunk(frame.select(pl.all().replace("", None)), rejected, originals), "".join(lines[at:])
+
+
+def _parsed(lines: list[str], separator: str) -> Iterator[tuple[list[str] | None, int]]:
+    """Each row, or None for a broken one, and the line where it ended. A broken row costs one line only."""
+    start = 0
+
+    def rest(first: int) -> Iterator[str]:
+        for at in range(first, len(lines)):
+            if at >= start + limits.ROW_LINES:
+                return
+            yield lines[at]
+
+    while start < len(lines):
+        first = start
+        reader = csv.reader(rest(first), delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                start = first + reader.line_num
+                yield cells, start
+        except csv.Error:
+            yield None, first + reader.line_num
+            start += 1

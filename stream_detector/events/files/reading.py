@@ -1,0 +1,191 @@
+"""Files of events, whatever their format, in batches of bounded size."""
+
+import gzip
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+import polars as pl
+
+from stream_detector.errors import UserError
+from stream_detector.events.decoding.decoder import Decoder
+from stream_detector.events.decoding.raw_records import Records
+from stream_detector.events.files.csv_rows import Chunk, csv_chunks
+from stream_detector.events.files.csv_spelling import Spelling, find_spelling
+from stream_detector.events.files.json_file import BOM, json_values
+from stream_detector.events.names import listing, match, nearest
+from stream_detector.events.schema import FieldType, Schema
+from stream_detector.events.values.coerce import coerce, plain
+from stream_detector.events.values.conversion import categories
+from stream_detector.packed import Packed
+from stream_detector.settings.reading import ReadingSettings
+
+BATCH_CELLS = 1_000_000
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_NOT_READ = {
+    b"PK\x03\x04": "a workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"Obj\x01": "an Avro container file",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"BZh91AY": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+}
+
+
+class EventFile:
+    """JSON is read as records, exactly as a topic is. CSV and Parquet are read as tables."""
+
+    def __init__(self, path: Path, reading: ReadingSettings) -> None:
+        self.path, self._reading = path, reading
+        if not path.is_file():
+            cause = "is not a regular file" if path.exists() else "does not exist"
+            raise UserError(f"{path} {cause}; give the path of a CSV, JSON Lines or Parquet file")
+        with self._open() as stream:
+            head = stream.read(1024).removeprefix(BOM)
+        for signature, name in _NOT_READ.items():
+            if head.startswith(signature):
+                raise UserError(f"{path} is {name}; save it as CSV, JSON Lines or Parquet")
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        self.is_json = suffix in JSON_SUFFIXES or head.lstrip().startswith((b"{", b"[{"))
+        self._is_parquet = suffix in PARQUET_SUFFIXES or head.startswith(b"PAR1\x15")
+        if self.is_json and head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise UserError(f"{path} is UTF-16; save JSON as UTF-8")
+
+    def records(self) -> Iterator[Records]:
+        offset = 0
+        with self._open() as stream:
+            for values in json_values(stream, str(self.path)):
+                if len(values):
+                    yield Records.of(values, offset)
+                offset += len(values)
+
+    def chunks(self) -> Iterator[Chunk]:
+        if self._is_parquet:
+            yield from self._parquet()
+            return
+        for chunk in self._csv():
+            yield Chunk(self._spelling.rewrite(chunk.frame), chunk.rejected, chunk.lines)
+
+    def refuse_doubts(self, columns: Sequence[str]) -> None:
+        for column in () if self._is_parquet else columns:
+            if doubt := self._spelling.doubts.get(column):
+                raise UserError(f"{self.path} could mean two things: column {column!r} {doubt}")
+
+    @cached_property
+    def _spelling(self) -> Spelling:
+        return find_spelling((chunk.frame for chunk in self._csv()), self._reading)
+
+    def _csv(self) -> Iterator[Chunk]:
+        with self._open() as stream:
+            yield from csv_chunks(stream, self._reading, str(self.path))
+
+    def _parquet(self) -> Iterator[Chunk]:
+        try:
+            scan = pl.scan_parquet(self.path.resolve(), glob=False, hive_partitioning=False)
+            rows = 4 * BATCH_CELLS // max(len(scan.collect_schema()), 1)
+            for start in range(0, max(scan.select(pl.len()).collect().item(), 1), rows):
+                yield from table_chunks(scan.slice(start, rows).collect())
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            raise UserError(f"{self.path} is damaged or is not Parquet; export it again") from None
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as file:
+            try:
+                compressed = file.peek(2).startswith(b"\x1f\x8b")
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if compressed else file
+            except (EOFError, zlib.error, gzip.BadGzipFile):
+                raise UserError(f"{self.path} is cut off or damaged; copy or compress it again") from None
+            except UnicodeError:
+                raise UserError(
+                    f"{self.path} is not {self._reading.encoding} text; save it as UTF-8,"
+                    " or set --encoding to the one that it has, such as cp1252 or utf-16"
+                ) from None
+
+
+def table_chunks(frame: pl.DataFrame) -> Iterator[Chunk]:
+    frame = pl.DataFrame(list({column.name: column for column in plain(frame)}.values()))
+    rows = BATCH_CELLS // max(frame.width, 10)
+    for start in range(0, max(frame.height, 1), rows):
+        yield Chunk(frame.slice(start, rows))
+
+
+def require_columns(fields: Sequence[str], columns: Sequence[str], source: str) -> None:
+    found = match(fields, columns)
+    if absent := [field for field in fields if field not in found]:
+        others = [column for column in columns if column not in found.values()]
+        near = nearest(absent[0], others)
+        cure = f"rename {listing(near[:1])} if that is it" if near else f"it has {listing(columns)}"
+        raise UserError(f"{source} has no column {listing(absent)}; {cure}")
+
+
+def json_lines(
+    path: Path | str, reading: ReadingSettings | None = None, key_fields: Sequence[str] = ()
+) -> Iterator[tuple[Packed, Packed]]:
+    """A key and a value for each row, such that the topic scores as the file does."""
+    file = EventFile(Path(path), reading or ReadingSettings())
+    schema = Schema(fields=dict.fromkeys(key_fields, FieldType.CATEGORY))
+    if file.is_json:
+        decoder = Decoder(schema)
+        for records in file.records():
+            yield keys_of(decoder.decode(records).columns) if key_fields else records.keys, records.values
+        return
+    for chunk in file.chunks():
+        require_columns(key_fields, chunk.frame.columns, str(path))
+        file.refuse_doubts(chunk.frame.columns)
+        if chunk.frame.height:
+            values = _as_json(chunk)
+            yield keys_of(coerce(chunk.frame, schema)[0]) if key_fields else Records.of(values).keys, values
+
+
+def keys_of(columns: pl.DataFrame) -> Packed:
+    """Categories joined by `|`, or no key where all are missing."""
+    joined = columns.to_series()
+    for column in columns.get_columns()[1:]:
+        joined = (joined.fill_null("") + "|" + column.fill_null("")).set(
+            joined.is_null() & column.is_null(), None
+        )
+    return Packed.of(joined.cast(pl.Binary).to_list())
+
+
+def _as_json(chunk: Chunk) -> Packed:
+    data = np.frombuffer(_for_json(chunk.frame).write_ndjson().encode(), np.uint8)
+    ends = np.flatnonzero(data == ord("\n"))
+    starts = np.append(0, ends[:-1] + 1)
+    values = Packed(data, starts, ends - starts)
+    if not chunk.lines:
+        return values
+    broken = {row: line.encode() for row, line in chunk.lines.items()}
+    return Packed.of([broken.get(row) or values[row] for row in range(len(values))])
+
+
+def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text becomes numbers only where it would read back the same as a category too."""
+    text = pl.col(pl.String)
+    whole, real, bare = (
+        text.cast(pl.Int64, strict=False),
+        text.cast(pl.Float64, strict=False),
+        text.str.strip_suffix(".0"),
+    )
+    round_trips = {
+        pl.Int64: whole.cast(pl.String) == text,
+        pl.Float64: (real.cast(pl.String).str.strip_suffix(".0") == bare)
+        & (real.abs() < 1e15)
+        & (bare != "-0"),
+    }
+    for dtype, same in round_trips.items():
+        verdicts = frame.select(same.fill_null(text.is_null()).all())
+        frame = frame.with_columns(frame[column.name].cast(dtype) for column in verdicts if column.item())
+    return pl.DataFrame(
+        [
+            categories(column)
+            if column.dtype.is_temporal() or (column.dtype.is_float() and not column.is_finite().all())
+            else column
+            for column in frame
+        ]
+    )

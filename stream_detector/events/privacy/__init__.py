@@ -1,0 +1,1 @@
+"""Redaction: replacing values with a keyed hash."""

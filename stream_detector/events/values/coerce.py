@@ -1,0 +1,117 @@
+"""The one way from raw values to a schema's types, whatever the source."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from stream_detector.arrays import Integers
+from stream_detector.events.batch import Rejection
+from stream_detector.events.names import match
+from stream_detector.events.schema import DTYPES, FieldType, Schema, TimeStyle
+from stream_detector.events.values.conversion import booleans, categories, missing, nulls, numbers, unread
+from stream_detector.events.values.times import times
+
+_EXPECTED = {
+    FieldType.NUMBER: "a finite number",
+    FieldType.BOOLEAN: "true or false",
+    FieldType.CATEGORY: "a single value",
+    FieldType.TIME: "an ISO 8601 or epoch time",
+}
+_NONE = np.empty(0, np.int64)
+_PLAIN_TIMES = TimeStyle()
+
+
+@dataclass(frozen=True)
+class Block:
+    """Typed fields laid end to end, so that 2,000 of them cost the same few calls as one."""
+
+    fields: list[str]
+    values: pl.Series
+    unreadable: Integers
+    """Positions in `values`."""
+
+
+def coerce(raw: pl.DataFrame, schema: Schema) -> tuple[pl.DataFrame, dict[int, Rejection]]:
+    """A column per schema field, all null if `raw` lacks it, and the rows that cannot be scored."""
+    available = {column.name: column for column in plain(raw)}
+    names = match(schema.fields, available)
+    absent = nulls(raw.height, pl.Null())
+    groups: dict[tuple[FieldType, pl.DataType], dict[str, pl.Series]] = defaultdict(dict)
+    for field, field_type in schema.fields.items():
+        column = available[names[field]] if field in names else absent
+        groups[field_type, column.dtype][field] = column
+    blocks = [
+        Block(list(group), *convert(pl.concat(list(group.values())), field_type, schema.time_style))
+        for (field_type, _), group in groups.items()
+    ]
+    return assemble(blocks, schema, raw.height)
+
+
+def convert(
+    values: pl.Series, field_type: FieldType, style: TimeStyle = _PLAIN_TIMES
+) -> tuple[pl.Series, Integers]:
+    """Typed values, and the positions of those that were there but could not be read."""
+    if values.null_count() == len(values):
+        return nulls(len(values), DTYPES[field_type]), _NONE
+    match field_type:
+        case FieldType.NUMBER:
+            typed = numbers(values)
+        case FieldType.BOOLEAN:
+            typed = booleans(values)
+        case FieldType.CATEGORY:
+            typed = categories(values)
+        case FieldType.TIME:
+            typed = times(values, style)
+    if typed.null_count() == values.null_count():
+        return typed, _NONE
+    lost = unread(values, typed)
+    return typed, lost[~missing(values[lost]).to_numpy()] if values.dtype == pl.String else lost
+
+
+def assemble(
+    blocks: Iterable[Block], schema: Schema, height: int
+) -> tuple[pl.DataFrame, dict[int, Rejection]]:
+    """Cut blocks into columns. A row with several unreadable fields is rejected for the first by name."""
+    columns: dict[str, pl.Series] = {}
+    culprits: dict[int, str] = {}
+    for block in blocks:
+        for index, field in enumerate(block.fields):
+            columns[field] = block.values.slice(index * height, height).alias(field)
+        for position in block.unreadable.tolist():
+            field, row = block.fields[position // height], position % height
+            if field not in schema.optional:
+                culprits[row] = min(field, culprits.get(row, field))
+    rejected = {row: _unreadable(field, schema.fields[field]) for row, field in culprits.items()}
+    return pl.DataFrame([columns[field] for field in schema.fields]), rejected
+
+
+def plain(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
+    """Columns in the types that JSON has too, or as times or lists. Nested fields get dotted names."""
+    for column in columns:
+        kind = type(column.dtype)
+        if kind is pl.Struct:
+            yield from plain(part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest())
+        elif kind in (pl.Float16, pl.Float32):
+            yield column.cast(pl.Float64)
+        elif kind in (pl.Decimal, pl.Categorical, pl.Enum, pl.Time):
+            yield column.cast(pl.String)
+        elif kind is pl.Duration:
+            yield column.dt.total_seconds(fractional=True)
+        elif kind is pl.Binary:
+            yield pl.Series(column.name, [text_of(value) for value in column.to_list()], pl.String)
+        else:
+            yield column
+
+
+def text_of(value: bytes | None) -> str | None:
+    try:
+        return None if value is None else value.decode()
+    except UnicodeDecodeError as error:
+        return error.object.hex()
+
+
+def _unreadable(field: str, field_type: FieldType) -> Rejection:
+    return Rejection(f"invalid_{field_type}", f"field {field!r} is not {_EXPECTED[field_type]}")

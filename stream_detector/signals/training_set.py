@@ -1,0 +1,82 @@
+"""History as a signal sees it when it is fitted."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from stream_detector.arrays import Integers
+from stream_detector.features.hashing import anonymous, distinct_hashes, hash_entities
+from stream_detector.features.shortening import shortened_columns
+from stream_detector.features.values import Values
+from stream_detector.settings.training import Roles
+
+if TYPE_CHECKING:
+    from stream_detector.signals.transactions.affinity import Affinity
+
+ROW = "@row"
+"""A column with each event's place in the source, from 0."""
+_ENTITY = "@entity"
+_MOST_ROWS, _MOST_CELLS = 400_000, 4_000_000
+_FEWEST_ENTITIES = 100
+
+
+class Networks(Protocol):
+    """The fitting that needs torch. The trainer provides it, so that the service installs without torch."""
+
+    def fit_embeddings(self, item: str) -> "Affinity": ...
+
+
+class EntitySample(NamedTuple):
+    values: Values
+    """Entity by entity, and each one's events in order."""
+    slots: Integers
+    """Numbers the entities from 0."""
+
+
+@dataclass
+class TrainingSet:
+    roles: Roles
+    numbers: list[str]
+    categories: list[str]
+    rows: int
+    seed: int
+    batches: Callable[[], Iterator[pl.DataFrame]]
+    """Yields all the normal events in time order, as typed columns and `ROW`."""
+    networks: Networks
+
+    @property
+    def entity_noun(self) -> str:
+        """What a reason calls an entity, such as "card"."""
+        return " and ".join(self.roles.entity)
+
+    @cached_property
+    def sample(self) -> EntitySample:
+        """A bounded sample that holds whole entities, since a habit shows only in a sequence of events.
+
+        It takes the entities with the lowest hashes, and no one of them may fill it. An event with no entity
+        counts as an entity of its own, as it does when it is scored.
+        """
+        kept: list[pl.DataFrame] = []
+        for columns in self.batches():
+            most = min(_MOST_ROWS, _MOST_CELLS // (columns.width - 1))
+            entities = hash_entities(columns, self.roles.entity)
+            unnamed = anonymous(entities, self.roles.entity)
+            entities[unnamed] = distinct_hashes(columns[ROW].to_numpy()[unnamed])
+            named = shortened_columns(columns).with_columns(pl.Series(_ENTITY, entities))
+            if kept and kept[0].height == most:
+                named = named.filter(pl.col(_ENTITY) <= kept[0][_ENTITY][-1])
+            sample = pl.concat([*kept, named]).sort(_ENTITY, maintain_order=True)
+            if sample.height > most:
+                sample = sample.filter(pl.int_range(pl.len()).over(_ENTITY) < most // _FEWEST_ENTITIES)
+            kept = [sample.head(most)]
+        values = Values.of(kept[0], self.roles, self.numbers, self.categories)
+        return EntitySample(values, kept[0][_ENTITY].rle_id().to_numpy().astype(np.int32))
+
+
+def events_before(slots: Integers) -> Integers:
+    """For rows that are sorted by entity, how many rows of the same entity come before each."""
+    return np.arange(len(slots)) - slots.searchsorted(slots)

@@ -1,0 +1,1 @@
+"""From history to a model. `model.py` has the steps."""

@@ -1,0 +1,75 @@
+"""Fit the encoder: the scale of each measure, and the vocabulary of each category."""
+
+import numpy as np
+
+from stream_detector.arrays import Floats
+from stream_detector.features.encoder import Encoder
+from stream_detector.features.vocabulary import Vocabulary
+from trainer.fitting.covariance import covariance, precision
+from trainer.fitting.sampling import Sample, Tally
+
+_NEVER = 0.01
+"""What never happened in history is given the chance of this part of one row."""
+_TAIL = 0.001
+_MOST_COMMON_VALUES, _COMMON_SHARE = 12, 0.01
+_IMPUTATION_ROWS = 20_000
+
+
+def fit_encoder(sample: Sample, rows: int) -> Encoder:
+    measures = sample.observed.measures
+    centres, scales = _scaling(measures)
+    missing = sample.missing
+    encoder = Encoder(
+        centres=centres,
+        scales=scales,
+        regression=np.zeros((len(centres), len(centres)), np.float32),
+        vocabularies=[
+            _vocabulary(tally, rows, rows - absent)
+            for tally, absent in zip(sample.tallies, missing, strict=False)
+        ],
+        missing_shares=np.maximum(missing, _NEVER) / rows,
+    )
+    some = sample.observed.take(np.flatnonzero(~sample.held_out)[:: len(measures) // _IMPUTATION_ROWS + 1])
+    for _ in range(4 if np.isnan(some.measures).any() else 1):  # each round fills the gaps better
+        inverse = precision(covariance(encoder.encode(some).inputs[:, : len(centres)]))
+        regression = np.eye(len(inverse)) - inverse / inverse.diagonal()[:, None]
+        encoder = encoder.model_copy(update={"regression": regression.astype(np.float32)})
+    return encoder
+
+
+def _scaling(measures: Floats) -> tuple[Floats, Floats]:
+    """Each measure is divided by its range, less the extremes, and all together have unit variance.
+
+    By range rather than deviation, the ordinary extremes of a heavy-tailed field do not drown the other
+    fields. The scale is linear: a logarithm would hide the tail, which is where anomalies are.
+    """
+    centres, ranges, deviations = np.zeros((3, measures.shape[1]))
+    for position, column in enumerate(measures.T):
+        if len(values := column[~np.isnan(column)].astype(np.float64)):
+            low, high = (
+                np.quantile(values, _TAIL, method="higher"),
+                np.quantile(values, 1 - _TAIL, method="lower"),
+            )
+            values = values.clip(low, high) if high > low else values
+            centres[position], ranges[position], deviations[position] = (
+                values.mean(),
+                np.ptp(values),
+                values.std(),
+            )
+    varies = ranges > 1e-12 * abs(centres)
+    usual = np.sqrt(np.mean((deviations[varies] / ranges[varies]) ** 2)) if varies.any() else 1
+    return centres, np.where(varies, ranges * usual, 0.01 * np.where(centres == 0, 1, abs(centres)))
+
+
+def _vocabulary(tally: Tally, rows: int, present: int) -> Vocabulary:
+    table = tally.counts()
+    hashes, counts = table["hash"].to_numpy(writable=True), table["count"].to_numpy(writable=True)
+    common = hashes[counts >= _COMMON_SHARE * rows][:_MOST_COMMON_VALUES]
+    seen_once = present - counts[counts > 1].sum()
+    return Vocabulary(
+        hashes=hashes,
+        counts=counts,
+        common=[tally.names[value] for value in common.tolist()],
+        rows=rows,
+        unseen_share=max(seen_once, _NEVER) / rows,
+    )
