@@ -7,7 +7,7 @@ import polars as pl
 
 from stream_detector.errors import UserError
 from stream_detector.model.model import Model
-from trainer.fitting.model import Fit
+from trainer.fitting.fit_model import Fit
 from trainer.history.normal_events import History
 from trainer.replay import Replay, as_events
 

@@ -14,8 +14,8 @@ from stream_detector.model import folder
 from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles
 from trainer.checks import check
-from trainer.fitting.model import fit
-from trainer.fitting.network import Progress
+from trainer.fitting.fit_model import fit
+from trainer.fitting.fit_network import Progress
 from trainer.history.inference import Inference, infer
 from trainer.history.normal_events import Exclusion, History, sample_runs
 from trainer.retraining.anomalous_ids import AnomalousIds
@@ -55,7 +55,7 @@ def train(
         progress("Checking", 0)
         check(result, normal)
         comparison, objections = review.compare(new, normal) if review else (None, [])
-        strangest = strangest_rows(new, result.sampled, result.places)
+        strangest = strangest_rows(new, result.sampled, result.source_rows)
     return Summary(
         model=folder.publish(place, new, result.attachments, live=not options.candidate),
         left_out=dict(normal.left_out),

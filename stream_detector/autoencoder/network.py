@@ -25,20 +25,24 @@ ACTIVATIONS: dict[Activation, Callable[[ModuleType, Matrix], Matrix]] = {
 
 
 def forward(layers: Layers, activate: Callable[[Matrix], Matrix], inputs: Matrix) -> tuple[Matrix, Matrix]:
-    """The code and the reconstruction. Half the layers encode and half decode; each half ends linear."""
+    """The code and the reconstruction. Half the layers encode and half decode.
 
-    def through(half: Layers, values: Matrix) -> Matrix:
+    The last layer of each half has no activation.
+    """
+
+    def apply(half: Layers, values: Matrix) -> Matrix:
         for depth, (weights, biases) in enumerate(half):
             values = (activate(values) if depth else values) @ weights
             values += biases
         return values
 
-    code = through(layers[: len(layers) // 2], inputs)
-    return code, through(layers[len(layers) // 2 :], code)
+    code = apply(layers[: len(layers) // 2], inputs)
+    return code, apply(layers[len(layers) // 2 :], code)
 
 
 class Network(Stored):
     layers: list[tuple[Tensor, Tensor]]
+    """Each layer's weights and biases."""
     activation: Activation
 
     @property
@@ -52,13 +56,13 @@ class Network(Stored):
         return self._forward(inputs)[1]
 
     def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
-        activate = _rectify if self.activation == "relu" else partial(ACTIVATIONS[self.activation], np)
+        activate = _relu if self.activation == "relu" else partial(ACTIVATIONS[self.activation], np)
         return forward(self.layers, activate, inputs)
 
 
 @compiled
-def _rectify(values: Floats) -> Floats:
-    """ReLU in place. Numpy's takes as long as the layer before it."""
+def _relu(values: Floats) -> Floats:
+    """ReLU in place. With numpy, it takes as long as the layer's matrix product."""
     flat = values.reshape(-1)
     for at in range(len(flat)):
         flat[at] = (flat[at] + abs(flat[at])) * np.float32(0.5)  # `max` compiles to a slow masked store

@@ -25,8 +25,9 @@ class UnusableCheckpoint(Exception):  # noqa: N818
 
 class Checkpoint(Stored):
     model: str
+    """The id of the model version that was in use."""
     entity: list[str]
-    """The fields that name an entity, and the fingerprint of the key if they are redacted."""
+    """The entity fields, then any redacted fields and the key's fingerprint. Entity hashes depend on them."""
     kind: Kind
     entities: Entities
     threshold: ThresholdState
@@ -40,7 +41,7 @@ class Checkpoint(Stored):
 
     @classmethod
     def from_bytes(cls, data: bytes, model: Model) -> "Checkpoint":
-        """`model` is the one that will use the state, which an earlier format needs to be read."""
+        """`model` is the one that will use the state. It is needed to upgrade an earlier format."""
         found, _ = _header(data)
         try:
             tensors = safetensors.numpy.load(data)

@@ -63,8 +63,8 @@ class Detector:
 
         observed, notes = self.model.observer.observe(columns, [(run, state.entities) for run, state in runs])
         encoded = self.model.encoder.encode(observed)
-        views = self.model.scorer.views(encoded.inputs, encoded.surprises)
-        explanation = Explanation(self.model, columns, encoded, notes, views)
+        parts = self.model.scorer.parts(encoded.inputs, encoded.surprises)
+        explanation = Explanation(self.model, columns, encoded, notes, parts)
         scores[rows] = self._scores(explanation)
         for run, state in runs:
             thresholds[rows[run]] = state.threshold.follow(scores[rows[run]])
@@ -86,7 +86,7 @@ class Detector:
         return self._partition(partition).silences(now)
 
     def checkpoint(self, partition: int) -> bytes:
-        return self._partition(partition).at_rest().to_bytes()
+        return self._partition(partition).snapshot().to_bytes()
 
     def restore(self, partition: int, checkpoint: bytes) -> None:
         """Raises `UnusableCheckpoint`. State from another model is carried over as by `switch`."""
@@ -108,7 +108,7 @@ class Detector:
         self._grading = Grading(model.calibration, self.alert_rate)
         self._drift = Drift(model, self.alert_rate)
         for partition, state in self._partitions.items():
-            self._start(partition, state.at_rest())
+            self._start(partition, state.snapshot())
 
     def health(self) -> Health:
         incidents = [incident for state in self._partitions.values() for incident in state.open_incidents()]
@@ -128,7 +128,7 @@ class Detector:
         scratch.health()
 
     def _scores(self, events: Explanation) -> Floats:
-        scores = events.views.scores
+        scores = events.parts.scores
         if self._settings.rules:
             apply_rules(
                 self._settings.rules, events, scores, self.model.calibration.threshold(self.alert_rate)

@@ -1,4 +1,4 @@
-"""Recent events against history, field by field. For metrics only: no score depends on it."""
+"""Compare recent events with history, field by field. For metrics only: no score depends on it."""
 
 import numpy as np
 
@@ -7,13 +7,20 @@ from stream_detector.detection.health import FieldHealth
 from stream_detector.features.encoder import Encoded
 from stream_detector.model.model import Baseline, Model
 
-MOST_FIELDS = 50
-_FIELD_WINDOW, _SAMPLED = 2000, 1001
+_MOST_FIELDS = 50
+_FIELD_WINDOW = 2000
+"""The time constant, in events, of the fields' moving averages."""
+_SAMPLED = 1001
+"""Fewer rows than this are read from each batch."""
 _LEAST_DEVIATION = 0.1
+"""A floor under history's standard deviation, which drift is divided by."""
 
 
-class Recent:
-    """A mean that fades with events, and starts as if `prior_weight` events had given `prior`."""
+class MovingAverage:
+    """An exponentially weighted mean: an event `n` events ago weighs `exp(-n / window)`.
+
+    It starts as if `prior_weight` events had had the mean `prior`.
+    """
 
     def __init__(self, prior: Floats, prior_weight: float, window: float) -> None:
         self.mean, self._weight, self._window = prior.astype(np.float64), prior_weight, window
@@ -28,10 +35,10 @@ class Drift:
         self._model = model
         baseline, encoder = model.baseline, model.encoder
         self._usual_unseen = np.array([vocabulary.unseen_share for vocabulary in encoder.vocabularies])
-        self._moments = Recent(_moments(baseline), 200, _FIELD_WINDOW)
-        self._missing = Recent(encoder.missing_shares, 20, _FIELD_WINDOW)
-        self._unseen = Recent(self._usual_unseen, 20, _FIELD_WINDOW)
-        self._flagged = Recent(np.array(rate), 1 / rate, 30 / rate)
+        self._moments = MovingAverage(_moments(baseline), 200, _FIELD_WINDOW)
+        self._missing = MovingAverage(encoder.missing_shares, 20, _FIELD_WINDOW)
+        self._unseen = MovingAverage(self._usual_unseen, 20, _FIELD_WINDOW)
+        self._flagged = MovingAverage(np.array(rate), 1 / rate, 30 / rate)
 
     @property
     def alert_rate(self) -> float:
@@ -46,6 +53,7 @@ class Drift:
         self._flagged.add(np.array(np.count_nonzero(flagged) / events), events)
 
     def fields(self) -> list[FieldHealth]:
+        """Worst first. A drift of one standard deviation ranks with a tenth of the values missing."""
         model, columns = self._model, self._model.columns
         means, squares = self._moments.mean
         deviations = np.sqrt((squares - means**2).clip(min=0))
@@ -60,10 +68,11 @@ class Drift:
             for field, its_drift in zip(columns.fields, drift, strict=True)
         ]
         fields.sort(key=lambda field: max(field.drift / 10, field.missing, field.unseen), reverse=True)
-        return fields[:MOST_FIELDS]
+        return fields[:_MOST_FIELDS]
 
 
 def _moments(inputs: Baseline) -> Floats:
+    """The mean and the mean square. Unlike a standard deviation, these can be averaged over batches."""
     return np.stack([inputs.means, inputs.means**2 + inputs.deviations**2])
 
 

@@ -12,23 +12,24 @@ from stream_detector.detection.alert import Reason
 from stream_detector.features.encoder import Encoded
 from stream_detector.features.shortening import shortened_columns
 from stream_detector.model.model import Model
-from stream_detector.model.scorer import Views
+from stream_detector.model.scorer import ScoreParts
 from stream_detector.settings.detection import Rule
 
 _MOST_REASONS = 3
 _LEAST_SHARE = 0.08
+"""A field with a smaller share of the score is not a reason, unless it is the top field."""
 
 
 @dataclass
 class Explanation:
-    """Of the events in `columns`. Nothing is worked out until it is asked for."""
+    """Explains the scores of the events in `columns`. Nothing is computed until it is asked for."""
 
     model: Model
     columns: pl.DataFrame
     encoded: Encoded
     notes: Tensors
-    """Each signal's, under its name."""
-    views: Views
+    """What each signal recorded for wording its reasons, under the signal's name."""
+    parts: ScoreParts
 
     def take(self, rows: Integers) -> "Explanation":
         """These rows may be kept or published, so their long texts are shortened."""
@@ -37,7 +38,7 @@ class Explanation:
             shortened_columns(self.columns[rows]),
             self.encoded.take(rows),
             {name: notes[rows] for name, notes in self.notes.items()},
-            self.views.take(rows),
+            self.parts.take(rows),
         )
 
     @cached_property
@@ -69,37 +70,38 @@ class Explanation:
                 reasons[-1].append(Reason(field=field, share=share, **finding._asdict()))
         return reasons
 
-    def excuse(self, rules: Mapping[str, Rule]) -> tuple[Encoded, Flags]:
-        """The events without the deviations that the rules dismiss, and which of them changed."""
+    def without_dismissed(self, rules: Mapping[str, Rule]) -> tuple[Encoded, Flags]:
+        """The events with each dismissed field set to its expected value, and which events that changed."""
         columns, channel = self.model.columns, self.model.roles.channel
         channels = self.columns[channel].to_list() if channel else [""] * self.columns.height
         dismissed = np.zeros(self.shares.shape, np.bool_)
         for row, reasons in enumerate(self.reasons()):
             for reason in reasons:
                 rule = rules.get(channels[row]) or rules.get(reason.field)
-                dismissed[row, columns.fields.index(reason.field)] = rule is not None and _dismisses(
-                    rule, reason
-                )
+                if rule is not None and _dismisses(rule, reason):
+                    dismissed[row, columns.fields.index(reason.field)] = True
         inputs, surprises = np.hsplit(dismissed[:, columns.field_of], [self.model.encoder.width])
-        excused = self.encoded._replace(
+        corrected = self.encoded._replace(
             inputs=np.where(inputs, self._expected, self.encoded.inputs),
             surprises=self.encoded.surprises * ~surprises,
         )
-        return excused, np.asarray(dismissed.any(axis=1))
+        return corrected, np.asarray(dismissed.any(axis=1))
 
     @cached_property
     def _column_shares(self) -> Floats:
-        return self.model.scorer.shares(self.encoded.inputs, self.encoded.surprises, self.views)
+        return self.model.scorer.shares(self.encoded.inputs, self.encoded.surprises, self.parts)
 
     @cached_property
     def _blamed(self) -> Flags:
+        """A column per field: whether its share is large enough for a reason."""
         blamed: Flags = self.shares >= self.shares.max(axis=1, keepdims=True).clip(max=_LEAST_SHARE)
         return blamed
 
     @cached_property
     def _expected(self) -> Floats:
-        doubted = self._blamed[:, self.model.columns.field_of[: self.model.encoder.width]]
-        return self.model.scorer.autoencoder.codebook.expected(self.encoded.inputs, doubted)
+        """Each input as estimated from the fields that are not blamed."""
+        suspect = self._blamed[:, self.model.columns.field_of[: self.model.encoder.width]]
+        return self.model.scorer.autoencoder.codebook.expected(self.encoded.inputs, suspect)
 
 
 def _dismisses(rule: Rule, reason: Reason) -> bool:

@@ -10,9 +10,9 @@ from stream_detector.detection.alert import Kind, Severity
 class PartitionHealth:
     threshold: float
     threshold_at_limit: bool
-    """The threshold has followed the scores as far as it may."""
+    """The rolling threshold has risen as far above history's as it may."""
     score_drift: float
-    """Recent scores over history's; 1 is no drift."""
+    """The median of recent scores divided by history's; 1 is no drift."""
     entities: int
     evictions: int
     """Since this detector took the partition."""
@@ -41,7 +41,7 @@ class OpenIncident:
     severity: Severity
     count: int
     peak: float
-    """Its highest score over the threshold."""
+    """Its highest ratio of score to threshold."""
     started: datetime | None
 
 
@@ -49,7 +49,7 @@ class OpenIncident:
 class Health:
     partitions: dict[int, PartitionHealth]
     fields: list[FieldHealth]
-    """A bounded number: the worst, if the model has many."""
+    """Only the worst, if the model has many."""
     incidents: list[OpenIncident]
     """Every open incident and silence, worst first."""
     alert_rate: float

@@ -69,7 +69,7 @@ class Incidents:
             if not self._ended(episode, count, time)
         )
 
-    def at_rest(self) -> list[Episode]:
+    def snapshot(self) -> list[Episode]:
         return list(self._latest.values())
 
     def _ended(self, incident: Episode, ordinal: int, time: int | None) -> bool:

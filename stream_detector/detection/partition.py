@@ -34,15 +34,15 @@ class Partition:
     def silences(self, now: float) -> list[Alert]:
         return [self._silence_alert(silence, now) for silence in self.watch.check(now)] if self.watch else []
 
-    def at_rest(self) -> Checkpoint:
+    def snapshot(self) -> Checkpoint:
         return Checkpoint(
             model=self._model.id,
             entity=_identity(self._model),
             kind=self._model.roles.kind,
-            entities=self.entities.at_rest(),
-            threshold=self.threshold.at_rest(),
-            incidents=self.incidents.at_rest(),
-            silence=self.watch.table.at_rest() if self.watch else None,
+            entities=self.entities.snapshot(),
+            threshold=self.threshold.snapshot(),
+            incidents=self.incidents.snapshot(),
+            silence=self.watch.table.snapshot() if self.watch else None,
         )
 
     def health(self) -> PartitionHealth:

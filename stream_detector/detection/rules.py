@@ -12,27 +12,28 @@ from stream_detector.model.model import Model
 from stream_detector.settings.detection import Rule
 
 _MOST_ROUNDS = 16
+"""An explanation names only a few fields. Dismissing those may reveal others, which take another round."""
 
 
 def check_rules(rules: Mapping[str, Rule], model: Model) -> None:
     unknown = [field for field in rules if field not in model.observer.numbers]
-    if unknown and not model.roles.channel:  # there a rule may name a channel
+    if unknown and not model.roles.channel:  # with channels, a rule may name one instead of a field
         known = listing(model.observer.numbers)
         raise UserError(f"a rule names {unknown[0]!r}, which is not a number field of the model; use {known}")
 
 
 def apply_rules(rules: Mapping[str, Rule], events: Explanation, scores: Floats, threshold: float) -> None:
-    """Score again, in place, as if each dismissed deviation were not there.
+    """Score the flagged events again as if each deviation that a rule dismisses were not there.
 
-    Another field can still raise an alert.
+    Updates `scores` and `events` in place. Another field can still raise an alert.
     """
     suspects = np.flatnonzero(scores > threshold)
-    for _ in range(_MOST_ROUNDS):  # an explanation names a few fields, and behind them may be more
+    for _ in range(_MOST_ROUNDS):
         if not len(suspects):
             return
-        excused, changed = events.take(suspects).excuse(rules)
-        views = events.model.scorer.views(excused.inputs, excused.surprises)
-        for whole, part in zip((*events.encoded, *events.views), (*excused, *views), strict=True):
-            whole[suspects] = part
-        scores[suspects] = np.minimum(scores[suspects], views.scores)
+        corrected, changed = events.take(suspects).without_dismissed(rules)
+        parts = events.model.scorer.parts(corrected.inputs, corrected.surprises)
+        for array, new_rows in zip((*events.encoded, *events.parts), (*corrected, *parts), strict=True):
+            array[suspects] = new_rows
+        scores[suspects] = np.minimum(scores[suspects], parts.scores)
         suspects = suspects[changed & (scores[suspects] > threshold)]

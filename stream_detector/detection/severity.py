@@ -5,9 +5,9 @@ from stream_detector.model.calibration import Calibration
 
 
 class Grading:
-    """A grade needs a score both well over the threshold and far rarer than it.
+    """A warning is at least 1.25 times the threshold and 10 times as rare; critical is 2 and 100 times.
 
-    A multiple alone would page for the ordinary extremes of heavy-tailed data.
+    The multiple alone would page for the ordinary extremes of heavy-tailed data.
     """
 
     def __init__(self, calibration: Calibration, rate: float) -> None:

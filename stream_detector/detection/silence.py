@@ -51,7 +51,7 @@ class SilenceWatch:
         self._roles, self.checked = roles, -np.inf
         self.table = EntityTable(_BLANK, capacity, saved=saved)
         if saved:  # release 0.1.0 watched events with no entity as one sensor, which will not be heard again
-            state, unnamed = self._in_use(), anonymous(self.table.at_rest().hashes, roles.entity)
+            state, unnamed = self._in_use(), anonymous(self.table.snapshot().hashes, roles.entity)
             state["watched_for"][unnamed], state["silent"][unnamed] = 0, False
 
     def hear(self, columns: pl.DataFrame, entities: Hashes, offsets: Integers) -> None:

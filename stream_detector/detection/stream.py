@@ -1,4 +1,4 @@
-"""Where events come from, which is what makes an alert's id."""
+"""Where events come from. An alert's id is derived from that, so a replayed event gets the same id."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Stream:
     group: str = ""
     topic: str = ""
     topic_id: str = ""
-    """The id that the topic had when the group first read it, so that a new one changes no alert's id."""
+    """The id that the topic had when the group first read it. If Kafka's changes, alerts keep their ids."""
     partitions: int = 1
 
     def alert_id(self, partition: int, offset: int, kind: Kind) -> str:

@@ -1,1 +1,1 @@
-"""Typed columns to a matrix, in each entity's context, and back to the user's fields."""
+"""What turns typed columns into the model's inputs: hashing, per-entity tables, scaling and vocabularies."""

@@ -1,12 +1,12 @@
-"""How much less a series tells because its neighbouring values are alike."""
+"""The integrated autocorrelation time, by which a series' length is divided for its effective sample size."""
 
 from scipy.fft import irfft, next_fast_len, rfft
 
 from stream_detector.arrays import Floats
 
 
-def rows_worth_one(centred: Floats, negligible: float) -> float:
-    """How many neighbours are worth one independent value. Correlations count until one is `negligible`."""
+def autocorrelation_time(centred: Floats, negligible: float) -> float:
+    """`1 + 2 Σ r(lag)`, summed up to the first lag whose autocorrelation `r` is below `negligible`."""
     if not centred.any():
         return 1.0
     length = next_fast_len(2 * len(centred), real=True)

@@ -1,4 +1,4 @@
-"""The stateless half of the features: observations to the model's inputs and surprises."""
+"""Turn what the signals observed into the autoencoder's inputs and the surprises. Keeps no state."""
 
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ from stream_detector.features.vocabulary import Vocabulary
 from stream_detector.stored import Stored, Tensor
 
 ONE_HOT = 2.0
-"""The height of a common category's input: enough to stand out from the training noise."""
-_LEARNED_UP_TO = 30
+"""The value of a one-hot input that is set. It is above 1 to stand out from the noise added in training."""
+_CLIP_AT = 30
 _LINEAR_UP_TO = 1e4
+"""Past this, a scaled value grows logarithmically, so that its square fits in 32 bits."""
 _IMPUTATION_SWEEPS = 4
 
 
@@ -22,9 +23,9 @@ class Encoded(NamedTuple):
     inputs: Floats
     """The scaled measures, then a column for each common value of each category."""
     surprises: Floats
-    """The context's, then one per watched field: for its absence, or for a category's rarity."""
+    """The signals' surprises, then one per watched field: for its absence, or for a category's rarity."""
     unseen: Flags
-    """A column per category."""
+    """A column per category: whether history lacked the event's value."""
 
     def take(self, rows: Array) -> "Encoded":
         return Encoded._make(part[rows] for part in self)
@@ -33,25 +34,28 @@ class Encoded(NamedTuple):
 class Encoder(Stored):
     centres: Tensor
     scales: Tensor
+    """A measure's input is `(measure - centre) / scale`."""
     regression: Tensor
-    """Row `i` predicts measure `i` from the others. It fills gaps, so that a gap blames no other field."""
+    """Row `i` predicts measure `i` from the others, so that a missing one does not make them look wrong."""
     vocabularies: list[Vocabulary]
     missing_shares: Tensor
+    """The share of history that lacked each watched field. The categories come first."""
 
     @property
     def width(self) -> int:
-        """With no measure and no common value, one input that is always 0 leaves it all to the surprises."""
+        """The number of inputs. A model with only surprises gets one input that is always 0."""
         return len(self.centres) + sum(len(vocabulary.common) for vocabulary in self.vocabularies) or 1
 
     def encode(self, observed: Observed, in_history: bool = False) -> Encoded:
-        rows, from_context = observed.surprises.shape
+        """`in_history` says that these rows are among those that the vocabularies counted."""
+        rows, of_signals = observed.surprises.shape
         inputs = np.zeros((rows, self.width), np.float32)
         _scale(np.ascontiguousarray(observed.measures), self.centres, self.scales, self.regression, inputs)
 
-        surprises = np.zeros((rows, from_context + len(self.missing_shares)), np.float32)
-        surprises[:, :from_context] = observed.surprises
+        surprises = np.zeros((rows, of_signals + len(self.missing_shares)), np.float32)
+        surprises[:, :of_signals] = observed.surprises
         if observed.missing.any():
-            surprises[:, from_context:] = observed.missing * -np.log(self.missing_shares)
+            surprises[:, of_signals:] = observed.missing * -np.log(self.missing_shares)
 
         unseen = np.empty(observed.categories.shape, np.bool_)
         start = len(self.centres)
@@ -60,8 +64,10 @@ class Encoder(Stored):
             ranks = vocabulary.find(values)
             unseen[:, position] = (ranks == ABSENT) & ~observed.missing[:, position]
             weights = observed.rarity_weights[:, position]
-            surprises[:, from_context + position] += weights * vocabulary.surprises(values, ranks, in_history)
-            if vocabulary.is_closed:  # to the network, a value that the entity knows is just a usual one
+            surprises[:, of_signals + position] += weights * vocabulary.surprises(values, ranks, in_history)
+            if vocabulary.is_nearly_all_common:
+                # The network has hardly seen a row with no one-hot input set, and would flag it. So a rare
+                # value that is usual for this entity (its weight is below 1) is encoded as the commonest.
                 ranks[((ranks == ABSENT) | (ranks >= len(vocabulary.common))) & (weights < 1)] = 0
             common = np.flatnonzero((ranks != ABSENT) & (ranks < len(vocabulary.common)))
             inputs[common, start + ranks[common]] = ONE_HOT
@@ -69,29 +75,30 @@ class Encoder(Stored):
         return Encoded(inputs, surprises, unseen)
 
     def measures(self, inputs: Floats) -> Floats:
-        """Inputs back in the measures' own units."""
+        """Undo the scaling."""
         measures: Floats = inputs[:, : len(self.centres)] * self.scales + self.centres
         return measures
 
 
 def clipped(inputs: Floats) -> Floats:
-    """For all uses but scoring, so that a few junk values cannot swamp a fit, a code or a mean."""
-    return inputs.clip(-_LEARNED_UP_TO, _LEARNED_UP_TO)
+    """Winsorised inputs, for every use but scoring, so that a few junk values cannot dominate a fit."""
+    return inputs.clip(-_CLIP_AT, _CLIP_AT)
 
 
 @compiled
 def _scale(measures: Floats, centres: Floats, scales: Floats, regression: Floats, inputs: Floats) -> None:
+    """Write the scaled measures to `inputs`, and impute the missing ones by Gauss-Seidel iteration."""
     width = len(centres)
     for row in range(len(measures)):
-        gaps = False
+        any_missing = False
         for column in range(width):
             value = (measures[row, column] - centres[column]) / scales[column]
-            if abs(value) > _LINEAR_UP_TO:  # still rising, but its square must fit 32 bits
+            if abs(value) > _LINEAR_UP_TO:
                 value = np.sign(value) * _LINEAR_UP_TO * (1 + np.log(abs(value) / _LINEAR_UP_TO))
             elif np.isnan(value):
-                value, gaps = 0.0, True
+                value, any_missing = 0.0, True
             inputs[row, column] = value
-        for _ in range(_IMPUTATION_SWEEPS if gaps else 0):
+        for _ in range(_IMPUTATION_SWEEPS if any_missing else 0):
             for column in range(width):
                 if np.isnan(measures[row, column]):
                     estimate = np.float32(0)

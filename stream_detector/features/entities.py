@@ -1,4 +1,4 @@
-"""Per-entity state in arrays, with a cap."""
+"""Per-entity state, held in arrays, for a bounded number of entities."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from stream_detector.arrays import Array, Hashes, Integers, Tensors
-from stream_detector.features.index import ABSENT, admit, find, new_index
+from stream_detector.features.index import ABSENT, assign_slots, find, new_index
 from stream_detector.stored import Stored, Tensor
 
 
@@ -16,8 +16,9 @@ class Entities(Stored):
 
     hashes: Tensor
     marks: Tensor
+    """For the clock eviction algorithm: each entity's reference bit."""
     hand: int
-    """These two are the state of the clock algorithm that evicts entities."""
+    """For the same: the next slot to consider for eviction."""
     state: dict[str, Tensor]
     """Each array's raw bytes, with a row per entity."""
 
@@ -36,17 +37,17 @@ class Entities(Stored):
 class EntityTable:
     """Gives each entity a slot: its row in every array of `state`.
 
-    At the cap, a new entity takes the slot of one that has not been seen lately (the clock, or second-chance,
-    algorithm). That depends only on the order of events, never on how they are batched.
+    At capacity, a new entity takes the slot of one that has not been seen lately (the clock, or
+    second-chance, algorithm). That depends only on the order of events, never on how they are batched.
     """
 
     def __init__(
         self, blank: Tensors, capacity: int, shipped: Entities | None = None, saved: Entities | None = None
     ) -> None:
-        """An entity starts from its row in `shipped`, or else from `blank`.
+        """A new entity starts from its row in `shipped`, the state at the end of history, or from `blank`.
 
-        `saved` is a table to resume. Its arrays that `blank` lacks are dropped, and those that it lacks start
-        as they would for a new entity.
+        `saved` is a table to resume. An array that is only in `saved` is dropped. One that is only in `blank`
+        starts as it would for a new entity.
         """
         self._blank, self._capacity, self._shipped = blank, capacity, shipped
         saved = saved or Entities(
@@ -60,7 +61,7 @@ class EntityTable:
         }
         self._hashes, self._marks, self._hand = saved.hashes, saved.marks, saved.hand % capacity
         self._resize(self.size)
-        self._start(np.arange(self.size), blank.keys() - saved.state.keys())
+        self._initialise(np.arange(self.size), blank.keys() - saved.state.keys())
 
     def visit(self, entities: Hashes) -> Iterator[tuple[slice, Integers]]:
         """Yield runs of rows with their slots. Finish each run before the next, which may reuse them.
@@ -73,7 +74,7 @@ class EntityTable:
         start = 0
         while start < len(entities):
             before = self.size
-            done, self.size, self._hand = admit(
+            done, self.size, self._hand = assign_slots(
                 self._index,
                 self._hashes,
                 self._marks,
@@ -84,18 +85,18 @@ class EntityTable:
                 new,
             )
             rows = slice(start, start + done)
-            arrivals = slots[rows][new[:done]]
-            if len(arrivals):
-                self._start(arrivals, self._blank)
-                self.evictions += len(arrivals) - (self.size - before)
+            new_slots = slots[rows][new[:done]]
+            if len(new_slots):
+                self._initialise(new_slots, self._blank)
+                self.evictions += len(new_slots) - (self.size - before)
             yield rows, slots[rows]
             start += done
 
     def find(self, entities: Hashes) -> Integers:
         return find(self._index, self._hashes, entities)
 
-    def at_rest(self) -> Entities:
-        """Shares the table's memory, so store it before the next visit."""
+    def snapshot(self) -> Entities:
+        """The result shares the table's memory, so serialise it before the next `visit`."""
         return Entities(
             hashes=self._hashes[: self.size],
             marks=self._marks[: self.size],
@@ -103,8 +104,8 @@ class EntityTable:
             state={key: _as_bytes(rows[: self.size]) for key, rows in self.state.items()},
         )
 
-    def _start(self, slots: Integers, keys: Collection[str]) -> None:
-        """Give these slots the state of an entity that this table has not seen, in the arrays named."""
+    def _initialise(self, slots: Integers, keys: Collection[str]) -> None:
+        """Set these slots to a new entity's starting state, in the arrays that `keys` names."""
         for key in keys:
             self.state[key][slots] = self._blank[key]
         if self._shipped is not None and keys:

@@ -6,10 +6,12 @@ from stream_detector.arrays import Bytes, Flags, Hashes, Integers
 from stream_detector.compiled import compiled
 
 ABSENT = -1
-RETURNED = 1
-"""The mark of a slot that was seen again since the eviction hand last passed it."""
-IN_USE = 2
-"""The mark of a slot that an earlier row of this call was given."""
+
+# The bits of a slot's mark.
+_REFERENCED = 1
+"""The slot was used again since the clock hand last passed it."""
+_PINNED = 2
+"""The running call of `assign_slots` has handed the slot out, so it must not be evicted."""
 
 
 def new_index(hashes: Hashes, room: int) -> Integers:
@@ -21,6 +23,7 @@ def new_index(hashes: Hashes, room: int) -> Integers:
 
 @compiled
 def find(index: Integers, hashes: Hashes, wanted: Hashes) -> Integers:
+    """The position in `hashes` of each wanted hash, or `ABSENT`."""
     slots = np.empty(len(wanted), np.int32)
     for row in range(len(wanted)):
         slots[row] = index[_probe(index, hashes, wanted[row])]
@@ -28,7 +31,7 @@ def find(index: Integers, hashes: Hashes, wanted: Hashes) -> Integers:
 
 
 @compiled
-def admit(
+def assign_slots(
     index: Integers,
     hashes: Hashes,
     marks: Bytes,
@@ -38,34 +41,35 @@ def admit(
     slots: Integers,
     new: Flags,
 ) -> tuple[int, int, int]:
-    """Give each wanted hash a slot, evicting once `hashes` is full. Returns the rows done, `size` and `hand`.
+    """Write each wanted hash's slot to `slots`, and whether it was absent to `new`. Evicts once full.
 
-    Stops early rather than evict a slot that this call has handed out, whose state is still needed.
+    Stops early rather than evict a slot that this call has handed out, whose state is still needed. Returns
+    the number of rows done, and the new `size` and `hand`.
     """
     done = 0
     while done < len(wanted):
         slot = index[_probe(index, hashes, wanted[done])]
         new[done] = slot == ABSENT
         if slot != ABSENT:
-            marks[slot] = RETURNED | IN_USE
+            marks[slot] = _REFERENCED | _PINNED
         else:
             if size < len(hashes):
                 slot = size
                 size += 1
             else:
-                while marks[hand] & RETURNED:
-                    marks[hand] &= IN_USE
+                while marks[hand] & _REFERENCED:
+                    marks[hand] &= _PINNED
                     hand = (hand + 1) % size
-                if marks[hand] & IN_USE:
+                if marks[hand] & _PINNED:
                     break
                 slot, hand = hand, (hand + 1) % size
                 _remove(index, hashes, hashes[slot])
             index[_probe(index, hashes, wanted[done])] = slot
-            hashes[slot], marks[slot] = wanted[done], IN_USE
+            hashes[slot], marks[slot] = wanted[done], _PINNED
         slots[done] = slot
         done += 1
     for row in range(done):
-        marks[slots[row]] &= RETURNED
+        marks[slots[row]] &= _REFERENCED
     return done, size, hand
 
 
@@ -87,7 +91,7 @@ def _probe(index: Integers, hashes: Hashes, wanted: np.uint64) -> np.int64:
 
 @compiled
 def _remove(index: Integers, hashes: Hashes, unwanted: np.uint64) -> None:
-    """Later entries move back into the gap, or a probe for them would stop at it."""
+    """Backward-shift deletion: later entries move into the gap, or a probe for them would stop there."""
     mask = len(index) - 1
     gap = _probe(index, hashes, unwanted)
     position = (gap + 1) & mask

@@ -1,4 +1,4 @@
-"""What the signals make of a batch of events."""
+"""The output of all the signals for a batch of events."""
 
 from typing import NamedTuple
 
@@ -12,9 +12,11 @@ class Observed(NamedTuple):
     ordinals: Integers
     """How many events the entity has had, this one included."""
     measures: Floats
+    """The numbers that the autoencoder reconstructs, before scaling."""
     surprises: Floats
-    """These two hold the columns of all the signals, side by side."""
+    """`-log p` of what each signal saw. These are summed, and bypass the autoencoder."""
     rarity_weights: Floats
+    """A column per category: the factor on the surprise at a rare value. Below 1 if the entity knows it."""
     categories: Hashes
     missing: Flags
     """A column for each field whose absence matters."""

@@ -1,4 +1,4 @@
-"""A limit on the text that outlives its event. Scores always depend on the whole text."""
+"""Limit the length of text that is stored or published. Scores always depend on the whole text."""
 
 import hashlib
 
@@ -8,7 +8,7 @@ TEXT_BYTES = 512
 
 
 def shortened(text: str, limit: int = TEXT_BYTES) -> str:
-    """Past `limit` bytes, the start of the text and a hash of all of it, so that different texts stay so."""
+    """A text over `limit` bytes is cut, and ends in a hash of the whole to keep it distinct."""
     data = text.encode()
     if len(data) <= limit:
         return text

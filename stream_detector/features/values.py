@@ -1,4 +1,4 @@
-"""A batch's columns as the arrays that compiled code takes. They are made once, for all its partitions."""
+"""A batch's columns as numpy arrays, which compiled code needs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,11 +19,13 @@ class Values(NamedTuple):
 
     entities: Hashes
     channels: Hashes
-    """Without that field, all are 1."""
+    """All 1 if the model has no channel field."""
     seconds: Floats
+    """Since 1970."""
     numbers: Floats
+    """A column per number field."""
     categories: Hashes
-    """These two have a column per field."""
+    """A column per category field."""
 
     @classmethod
     def of(

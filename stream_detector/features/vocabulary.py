@@ -11,33 +11,34 @@ from stream_detector.stored import Stored, Tensor
 
 
 class Vocabulary(Stored):
-    """A value's surprise is minus the log of the chance of a value as rare.
+    """A value's surprise is `-log P(a value at least this rare)`.
 
-    So a field of a million equally likely merchants adds no more than one of two countries. The chance of an
-    unseen value is the share of history that was seen once (Good-Turing), so where new values are routine
-    they are no surprise.
+    Unlike `-log P(this value)`, that is no higher for a million equally likely merchants than for two
+    countries. The probabilities are Good-Turing estimates: values seen `c` times will together be as frequent
+    as those seen `c + 1` times were in history. So where new values are routine, they are no surprise.
     """
 
     hashes: Tensor
+    """The values, commonest first. A value's position here is its rank."""
     counts: Tensor
-    """Commonest first."""
     common: list[str]
-    """The first few values. The network sees which of these an event has."""
+    """The text of the first few values. Each of these has a one-hot input."""
     rows: int
     unseen_share: float
+    """The probability of a value that history lacks: the share of rows whose value occurred once."""
 
     def find(self, values: Hashes) -> Integers:
         """Each value's rank, or -1 if history lacks it."""
         return find(self._index, self.hashes, values)
 
     def surprises(self, values: Hashes, ranks: Integers, in_history: bool) -> Floats:
-        """A row of history must not vouch for itself, so it counts as seen once less."""
+        """For rows of history the counts are leave-one-out, since a live event is not in the counts."""
         table = self._surprise_of((self._counts - 1).clip(min=0)) if in_history else self._surprises
         return np.where(values == MISSING, np.float32(0), table[ranks])
 
     @cached_property
-    def is_closed(self) -> bool:
-        """Whether nearly all of history had a common value, so that the network knows no other kind."""
+    def is_nearly_all_common(self) -> bool:
+        """Whether over 99% of history's rows had one of the `common` values."""
         return bool(self.counts[: len(self.common)].sum() > 0.99 * self.rows)
 
     @cached_property
@@ -46,16 +47,15 @@ class Vocabulary(Stored):
 
     @cached_property
     def _counts(self) -> Integers:
-        return np.append(self.counts, 0)  # rank -1 lands here
+        return np.append(self.counts, 0)  # an unseen value's rank, -1, indexes this 0
 
     @cached_property
     def _surprises(self) -> Floats:
         return self._surprise_of(self._counts)
 
     def _surprise_of(self, counts: Integers) -> Floats:
-        # Values seen c + 1 times in history show how often values seen c times will come.
-        rising = self.counts[::-1]
-        rows_up_to = np.append(0, rising.cumsum())[np.searchsorted(rising, counts + 1, side="right")]
-        singles = (rising == 1).sum()
-        chance = self.unseen_share + (rows_up_to - singles) / self.rows
+        ascending = self.counts[::-1]
+        rows_as_rare = np.append(0, ascending.cumsum())[np.searchsorted(ascending, counts + 1, side="right")]
+        seen_once = (ascending == 1).sum()
+        chance = self.unseen_share + (rows_as_rare - seen_once) / self.rows
         return np.asarray(-np.log(chance.clip(max=1)), np.float32)

@@ -13,17 +13,17 @@ from stream_detector.stored import Stored, Tensor
 DAY = 86_400
 WEEK = 7 * DAY
 _EPOCH_IN_WEEK = 3 * DAY
-"""1970 began on a Thursday."""
+"""Weeks start on Monday, and 1970 began on a Thursday."""
 _YEAR_2100 = 4_102_444_800
 
 
 class Week(Stored):
-    """A time zone as a table, so that scoring needs no library call, nor the trainer's zone database."""
+    """A time zone's UTC offsets as a table, which compiled code can read with no time zone database."""
 
     changes: Tensor
     """The instants, in seconds, at which the zone's offset changes."""
     offsets: Tensor
-    """Before the first change, and after each."""
+    """In seconds: before the first change, and after each."""
 
     @classmethod
     def in_zone(cls, name: str) -> "Week":
@@ -46,16 +46,16 @@ class Week(Stored):
         return _since_monday(seconds, self.changes, self.offsets)
 
     def shares(self, seconds: Floats) -> Floats:
-        """From 0 to under 1. A missing time is 0."""
+        """The fraction of the week that has passed, from 0 to under 1. A missing time gives 0."""
         shares: Floats = self.since_monday(seconds).clip(min=0) / WEEK
         return shares
 
 
 @compiled
 def _since_monday(seconds: Floats, changes: Floats, offsets: Floats) -> Integers:
-    places = np.full(len(seconds), -1, np.int64)
+    elapsed = np.full(len(seconds), -1, np.int64)
     for row, instant in enumerate(seconds):
         if not np.isnan(instant):
             local = instant + offsets[np.searchsorted(changes, instant, side="right")]
-            places[row] = (np.int64(np.floor(local)) + _EPOCH_IN_WEEK) % WEEK
-    return places
+            elapsed[row] = (np.int64(np.floor(local)) + _EPOCH_IN_WEEK) % WEEK
+    return elapsed

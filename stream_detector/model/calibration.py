@@ -1,4 +1,4 @@
-"""How high normal events score: the held-out rows' distribution, continued past its end."""
+"""The distribution of normal events' scores: measured on held-out rows, and extrapolated past them."""
 
 import numpy as np
 
@@ -7,28 +7,32 @@ from stream_detector.stored import Stored, Tensor
 
 
 class Calibration(Stored):
-    """A curve from rarity, which is minus the log of an alert rate, to the log of a score."""
+    """A quantile function, stored as a table and interpolated."""
 
     rarities: Tensor
+    """`-log(rate)` for each rate in the table."""
     log_scores: Tensor
+    """The log of the score that each rate of normal events exceeds."""
     margins: Tensor
-    """Added to `log_scores` for a threshold, to allow for the luck of a short history."""
+    """Added to `log_scores` for a threshold, to allow for the sampling error of a short history."""
     reach: float
-    """The factor by which the rolling threshold may rise."""
+    """The largest factor by which the rolling threshold may rise above history's."""
     rows: int
+    """The number of held-out rows."""
     independent_rows: float
-    """Fewer than `rows` where neighbouring rows score alike."""
+    """Their effective sample size, which is below `rows` if their scores are autocorrelated."""
 
     def quantile(self, rate: float) -> float:
         """The best estimate of the score that this share of normal events exceeds."""
         return self._at(rate, self.log_scores)
 
     def threshold(self, rate: float) -> float:
+        """The quantile with its margin."""
         return self._at(rate, self.log_scores + self.margins)
 
     @property
     def supported_rate(self) -> float:
-        """The lowest rate that history can measure rather than extrapolate: five rows' worth."""
+        """The lowest rate that history can measure: five independent rows lie above its threshold."""
         return min(5 / self.independent_rows, 1.0)
 
     def _at(self, rate: float, log_scores: Floats) -> float:

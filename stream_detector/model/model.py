@@ -18,7 +18,7 @@ from stream_detector.stored import Stored, Tensor
 
 
 class Baseline(Stored):
-    """The inputs in history, which drift is measured against."""
+    """The mean and standard deviation of each input in history. Drift is measured against them."""
 
     means: Tensor
     deviations: Tensor
@@ -30,6 +30,8 @@ class Baseline(Stored):
 
 
 class Redaction(Stored):
+    """The fields that were redacted in history. The service must redact them with the same key."""
+
     fields: list[str]
     key_fingerprint: str
 
@@ -43,13 +45,15 @@ class Training(Stored):
     skipped: dict[str, str]
     """The fields left out, each with the reason."""
     curve: list[tuple[int, float, float]]
-    """The step, the loss on fitted rows, and the loss on held-out rows."""
+    """The learning curve: each step with the loss on fitted rows and the loss on held-out rows."""
 
 
 class Model(Stored):
+    """An event passes through `observer`, `encoder` and `scorer`. `calibration` gives the threshold."""
+
+    # The model folder assigns these two when it stores the model.
     id: str = Field("", exclude=True)
     created: datetime = Field(datetime.fromtimestamp(0, UTC), exclude=True)
-    """The folder gives a model these two when it is stored."""
     roles: Roles
     event_schema: Schema
     redaction: Redaction | None
@@ -75,5 +79,5 @@ class Model(Stored):
 
     @property
     def clock_field(self) -> str:
-        """The field that a silence is about."""
+        """The field that a silence alert names as its reason."""
         return self.roles.time or next(iter(self.roles.entity), self.columns.fields[0])

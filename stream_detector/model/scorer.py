@@ -1,4 +1,7 @@
-"""One score from an event's errors and surprises, and each column's share of it."""
+"""Combine an event's reconstruction errors and surprises into one score.
+
+A surprise is `-log p`, where `p` is the probability of something at least as unusual.
+"""
 
 from typing import NamedTuple
 
@@ -10,39 +13,42 @@ from stream_detector.stored import Stored, Tensor
 
 
 class QuantileMap(Stored):
-    """Turns one kind of evidence into the overall error that was as rare among held-out rows."""
+    """Quantile mapping: converts a statistic to the overall error that was equally rare in held-out rows."""
 
     evidence: Tensor
+    """Quantiles of the statistic, in ascending order."""
     errors: Tensor
+    """The matching quantiles of the overall error."""
 
     def apply(self, evidence: Floats) -> Floats:
+        """Interpolates between the quantiles, and grows in proportion past the last one."""
         beyond = np.maximum(evidence / self.evidence[-1], 1)
         errors: Floats = np.interp(evidence, self.evidence, self.errors) * beyond
         return errors
 
 
-class Views(NamedTuple):
-    """What scoring found, with a row per event. Explaining a score reuses it."""
+class ScoreParts(NamedTuple):
+    """What a score is made of, with a row per event. The score is the larger of `error` and `surprise`."""
 
     error: Floats
     surprise: Floats
-    """These two are on the scale of the score."""
-    squares: Floats
+    squared_errors: Floats
     """The squared reconstruction error of each input."""
 
     @property
     def scores(self) -> Floats:
         return np.maximum(self.error, self.surprise)
 
-    def take(self, rows: Integers) -> "Views":
-        return Views._make(part[rows] for part in self)
+    def take(self, rows: Integers) -> "ScoreParts":
+        return ScoreParts._make(part[rows] for part in self)
 
 
 class Scorer(Stored):
-    """The score is the strongest of three views, so that none is diluted by the others.
+    """The score is the largest of three statistics, since an average would dilute each with the others.
 
-    They are the overall reconstruction error, the worst single column, which a wide event's mean would hide,
-    and the summed surprise. A score is linear in the deviation: twice as far out scores about twice as high.
+    They are the overall reconstruction error, the error of the worst input (which the mean over a wide event
+    would hide), and the sum of the surprises. The last two are mapped to the scale of the first. The score is
+    linear in the deviation: twice as far out scores about twice as high.
     """
 
     autoencoder: Autoencoder
@@ -50,31 +56,31 @@ class Scorer(Stored):
     surprise: QuantileMap
 
     def score(self, inputs: Floats, surprises: Floats) -> Floats:
-        return self.views(inputs, surprises).scores
+        return self.parts(inputs, surprises).scores
 
-    def shares(self, inputs: Floats, surprises: Floats, views: Views | None = None) -> Floats:
-        """A column per input and then per surprise. Each row sums to 1."""
-        error, surprise, squares = views or self.views(inputs, surprises)
-        strongest, blame = np.maximum(error, surprise), self.autoencoder.blame(inputs, squares)
-        shares = np.hstack(
-            [
-                _normalised(parts) * ((view / strongest) ** 4)[:, None]  # the weaker view explains little
-                for view, parts in ((error, blame), (surprise, np.square(surprises)))
-            ]
-        )
-        return _normalised(shares)
+    def shares(self, inputs: Floats, surprises: Floats, parts: ScoreParts | None = None) -> Floats:
+        """Each column's share of the score: a column per input, then one per surprise. Each row sums to 1.
 
-    def views(self, inputs: Floats, surprises: Floats) -> Views:
-        overall, worst, squares = self.autoencoder.errors(inputs)
+        The inputs together weigh `(error / score) ** 4` and the surprises `(surprise / score) ** 4`. The high
+        power leaves little to whichever did not decide the score.
+        """
+        error, surprise, squared_errors = parts or self.parts(inputs, surprises)
+        score, blame = np.maximum(error, surprise), self.autoencoder.blame(inputs, squared_errors)
+        of_inputs = _normalised(blame) * ((error / score) ** 4)[:, None]
+        of_surprises = _normalised(np.square(surprises)) * ((surprise / score) ** 4)[:, None]
+        return _normalised(np.hstack([of_inputs, of_surprises]))
+
+    def parts(self, inputs: Floats, surprises: Floats) -> ScoreParts:
+        overall, worst, squared_errors = self.autoencoder.errors(inputs)
         error = np.maximum(overall, self.worst.apply(worst))
-        return Views(error, self.surprise.apply(total(surprises)), squares)
+        return ScoreParts(error, self.surprise.apply(total_surprise(surprises)), squared_errors)
 
 
-def total(surprises: Floats) -> Floats:
-    totals: Floats = np.einsum("ij->i", surprises)
+def total_surprise(surprises: Floats) -> Floats:
+    totals: Floats = np.einsum("ij->i", surprises)  # faster than `sum` on short rows
     return totals
 
 
-def _normalised(parts: Floats) -> Floats:
-    shares: Floats = parts / parts.sum(axis=1, keepdims=True).clip(min=1e-30)
+def _normalised(weights: Floats) -> Floats:
+    shares: Floats = weights / weights.sum(axis=1, keepdims=True).clip(min=1e-30)
     return shares

@@ -31,7 +31,7 @@ def test_eviction_does_not_depend_on_batching(batches, capacity):
     assert counts == [visits(single, [entity])[0] for entity in entities]
     assert batched.size == min(len(set(entities)), capacity)
     assert batched.evictions == counts.count(1) - batched.size
-    assert batched.find(batched.at_rest().hashes).tolist() == list(range(batched.size))
+    assert batched.find(batched.snapshot().hashes).tolist() == list(range(batched.size))
 
 
 def test_a_flood_of_strangers_does_not_evict_a_regular():
@@ -45,7 +45,7 @@ def test_a_flood_of_strangers_does_not_evict_a_regular():
 def test_an_entity_starts_from_the_shipped_state():
     history = EntityTable(BLANK, 10)
     visits(history, [1, 1, 2])
-    assert visits(EntityTable(BLANK, 10, shipped=history.at_rest()), [1, 2, 3]) == [3, 2, 1]
+    assert visits(EntityTable(BLANK, 10, shipped=history.snapshot()), [1, 2, 3]) == [3, 2, 1]
 
 
 def test_hashes_never_change():

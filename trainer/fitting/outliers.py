@@ -19,7 +19,7 @@ _PULL = 10
 """Standard deviations: enough for an alert, and less than a gross anomaly."""
 
 
-def pulled_in(inputs: Floats, most: float) -> Floats:
+def shrink_outlier_groups(inputs: Floats, most: float) -> Floats:
     """The rows to learn, with each group of outliers that a gap parts from the rest moved towards the centre.
 
     Such a group may be hidden anomalies, or rare but normal. Moved, it is flagged when it comes again. Left

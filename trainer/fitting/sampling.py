@@ -1,4 +1,4 @@
-"""One pass of the features over history, keeping a bounded sample of what they saw."""
+"""Run the signals over all of history, and keep a bounded random sample of their output."""
 
 from dataclasses import dataclass
 
@@ -16,12 +16,16 @@ from stream_detector.signals.training_set import ROW
 from trainer.history.normal_events import History
 
 SHIPPED_ENTITIES = 1_000_000
+"""The most entities whose state is stored with a model."""
 _MOST_ROWS, _MOST_CELLS = 200_000, 12_000_000
+"""Limits on the sample of fitted rows, and again on that of held-out rows."""
 _MOST_VALUES = 500_000
+"""The most distinct values that are counted for one category."""
 _NAMED_VALUES = 200
+"""Text is kept for this many of each batch's commonest values. The others are known only by their hashes."""
 
 
-class Tally:
+class ValueCounts:
     """How often each value of a category occurs, and the text of those that may prove common."""
 
     def __init__(self) -> None:
@@ -48,12 +52,14 @@ class Tally:
 class Sample:
     observed: Observed
     held_out: Flags
-    places: Integers
-    """Each sampled row's place in the source."""
-    tallies: list[Tally]
+    source_rows: Integers
+    """Each sampled row's number in the source."""
+
+    # The rest describes all of history, not only the sample.
+    value_counts: list[ValueCounts]
     missing: Integers
+    """How many rows lack each watched field."""
     habits: Entities
-    """These three cover all of history."""
     events_per_day: float | None
 
 
@@ -61,14 +67,16 @@ def take_sample(history: History, observer: Observer, held_out: Flags) -> Sample
     width = sum(len(signal.measure_fields) for signal in observer.signals.values()) + len(observer.watched)
     chosen = _choose(held_out, min(_MOST_ROWS, _MOST_CELLS // width), np.random.default_rng(history.seed))
     table = observer.new_table(SHIPPED_ENTITIES)
-    tallies = [Tally() for _ in observer.categories]
+    value_counts = [ValueCounts() for _ in observer.categories]
     missing = np.zeros(len(observer.watched), np.int64)
     parts, kept = [], []
     start = 0
     for columns in history.batches():
         observed, _ = observer.observe(columns, [(slice(0, columns.height), table)])
-        for tally, field, hashes in zip(tallies, observer.categories, observed.categories.T, strict=True):
-            tally.add(hashes, columns[field])
+        for counter, field, hashes in zip(
+            value_counts, observer.categories, observed.categories.T, strict=True
+        ):
+            counter.add(hashes, columns[field])
         missing += observed.missing.sum(axis=0)
         rows = np.flatnonzero(chosen[start : start + columns.height])
         parts.append(observed.take(rows))
@@ -76,14 +84,14 @@ def take_sample(history: History, observer: Observer, held_out: Flags) -> Sample
         start += columns.height
     sampled = pl.concat(kept)
     per_day = events_per_day(sampled[history.roles.time], history.rows) if history.roles.time else None
-    places = sampled[ROW].to_numpy()
+    source_rows = sampled[ROW].to_numpy()
     return Sample(
         Observed._make(map(np.concatenate, zip(*parts, strict=True))),
         held_out[chosen],
-        places,
-        tallies,
+        source_rows,
+        value_counts,
         missing,
-        table.at_rest(),
+        table.snapshot(),
         per_day,
     )
 
@@ -97,6 +105,7 @@ def events_per_day(times: pl.Series, events: int) -> float | None:
 
 
 def _choose(held_out: Flags, most: int, random: np.random.Generator) -> Flags:
+    """Up to `most` held-out rows, and up to `most` of the others."""
     chosen = np.zeros(len(held_out), np.bool_)
     for side in (held_out, ~held_out):
         rows = np.flatnonzero(side)

@@ -5,7 +5,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 
 from stream_detector.arrays import Floats
-from stream_detector.features.autocorrelation import rows_worth_one
+from stream_detector.features.autocorrelation import autocorrelation_time
 
 RARITIES = np.concatenate([np.arange(0.5, 10, 0.125), np.arange(10, 22, 1.0)])
 """Minus the log of each rate at which a tail is described."""
@@ -43,7 +43,7 @@ def margins(quantiles: Floats, rows: int, independent: float) -> Floats:
 def independent_rows(values: Floats) -> float:
     """How many independent rows the values are worth, given that neighbours may be alike."""
     ranks = rankdata(values) - (len(values) + 1) / 2
-    return len(values) / rows_worth_one(ranks, negligible=0.1)
+    return len(values) / autocorrelation_time(ranks, negligible=0.1)
 
 
 def _predicted_rarities(log_excesses: Floats, weight: float) -> Floats:

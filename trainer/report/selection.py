@@ -9,7 +9,7 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.explanation import Explanation
 from stream_detector.features.encoder import Encoded, clipped
-from stream_detector.model.scorer import Views
+from stream_detector.model.scorer import ScoreParts
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Selection:
             pl.concat([first.columns, second.columns], rechunk=True),
             Encoded._make(map(np.concatenate, zip(first.encoded, second.encoded, strict=True))),
             {name: np.concatenate([notes, second.notes[name]]) for name, notes in first.notes.items()},
-            Views._make(map(np.concatenate, zip(first.views, second.views, strict=True))),
+            ScoreParts._make(map(np.concatenate, zip(first.parts, second.parts, strict=True))),
         )
         return type(self)(pl.concat([self.facts, other.facts], rechunk=True), events)
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from stream_detector.arrays import Floats, Hashes
-from stream_detector.features.autocorrelation import rows_worth_one
+from stream_detector.features.autocorrelation import autocorrelation_time
 
 _GAINS = (0.2, 0.35, 0.5, 0.7, 1.0)
 _LEAST_SPREAD = 1e-4
@@ -37,7 +37,7 @@ def freedom(view: Floats, independent: float) -> float:
 
 def correlation_time(view: Floats) -> float:
     """How many neighbouring readings are worth one independent reading."""
-    return rows_worth_one(view[-_LONGEST:] - view[-_LONGEST:].mean(), negligible=0.05)
+    return autocorrelation_time(view[-_LONGEST:] - view[-_LONGEST:].mean(), negligible=0.05)
 
 
 def forecast_gain(levels: Floats) -> float:

@@ -6,7 +6,7 @@ from stream_detector.arrays import Floats
 from stream_detector.features.encoder import Encoder
 from stream_detector.features.vocabulary import Vocabulary
 from trainer.fitting.covariance import covariance, precision
-from trainer.fitting.sampling import Sample, Tally
+from trainer.fitting.sampling import Sample, ValueCounts
 
 _NEVER = 0.01
 """What never happened in history is given the chance of this part of one row."""
@@ -24,8 +24,8 @@ def fit_encoder(sample: Sample, rows: int) -> Encoder:
         scales=scales,
         regression=np.zeros((len(centres), len(centres)), np.float32),
         vocabularies=[
-            _vocabulary(tally, rows, rows - absent)
-            for tally, absent in zip(sample.tallies, missing, strict=False)
+            _vocabulary(value_counts, rows, rows - absent)
+            for value_counts, absent in zip(sample.value_counts, missing, strict=False)
         ],
         missing_shares=np.maximum(missing, _NEVER) / rows,
     )
@@ -61,15 +61,15 @@ def _scaling(measures: Floats) -> tuple[Floats, Floats]:
     return centres, np.where(varies, ranges * usual, 0.01 * np.where(centres == 0, 1, abs(centres)))
 
 
-def _vocabulary(tally: Tally, rows: int, present: int) -> Vocabulary:
-    table = tally.counts()
+def _vocabulary(value_counts: ValueCounts, rows: int, present: int) -> Vocabulary:
+    table = value_counts.counts()
     hashes, counts = table["hash"].to_numpy(writable=True), table["count"].to_numpy(writable=True)
     common = hashes[counts >= _COMMON_SHARE * rows][:_MOST_COMMON_VALUES]
     seen_once = present - counts[counts > 1].sum()
     return Vocabulary(
         hashes=hashes,
         counts=counts,
-        common=[tally.names[value] for value in common.tolist()],
+        common=[value_counts.names[value] for value in common.tolist()],
         rows=rows,
         unseen_share=max(seen_once, _NEVER) / rows,
     )

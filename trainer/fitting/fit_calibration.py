@@ -6,7 +6,7 @@ from stream_detector.arrays import Floats
 from stream_detector.autoencoder.reconstruction import Autoencoder
 from stream_detector.features.encoder import Encoded
 from stream_detector.model.calibration import Calibration
-from stream_detector.model.scorer import QuantileMap, Scorer, total
+from stream_detector.model.scorer import QuantileMap, Scorer, total_surprise
 from trainer.fitting.tails import RARITIES, independent_rows, log_quantiles, margins
 
 _WORST_COLUMN_HANDICAP = np.log(3)
@@ -32,7 +32,7 @@ def fit_scorer(autoencoder: Autoencoder, held_out: Encoded) -> Scorer:
     return Scorer(
         autoencoder=autoencoder,
         worst=ladder(np.exp(_rising(log_quantiles(worst + 1e-3, len(worst)), 0.03)), handicapped),
-        surprise=ladder(_surprise_quantiles(total(held_out.surprises)), errors),
+        surprise=ladder(_surprise_quantiles(total_surprise(held_out.surprises)), errors),
     )
 
 

@@ -1,4 +1,4 @@
-"""From history to a model."""
+"""The steps from history to a model: signals, encoder, network, codebook, then calibration."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,20 +14,22 @@ from stream_detector.model.model import Baseline, Model, Training
 from stream_detector.settings.detection import DEFAULT_ALERT_RATE
 from stream_detector.settings.options import TrainingOptions
 from stream_detector.signals.observer import Observer
-from trainer.fitting.calibration import calibrate, fit_scorer
-from trainer.fitting.codebook import fit_prototypes
 from trainer.fitting.covariance import covariance, whitener
-from trainer.fitting.encoder import fit_encoder
+from trainer.fitting.fit_calibration import calibrate, fit_scorer
+from trainer.fitting.fit_codebook import fit_prototypes
+from trainer.fitting.fit_encoder import fit_encoder
+from trainer.fitting.fit_network import Progress, fit_network
 from trainer.fitting.held_out import held_out_rows
-from trainer.fitting.network import Progress, fit_network
-from trainer.fitting.outliers import pulled_in
+from trainer.fitting.outliers import shrink_outlier_groups
 from trainer.fitting.sampling import take_sample
 from trainer.fitting.signal_networks import SignalNetworks
 from trainer.history.normal_events import History
 
 _RIDGE = 0.2
+"""The share of the mean variance that is added in every direction before residuals are whitened."""
 _RARE_BUT_NORMAL = 0.001
-"""At alert rates this low, the oddest rows of history are mostly rare normal ones, and worth learning."""
+"""This share of history is expected to be outlying yet normal. Only an alert rate above it moves outliers."""
+_MOST_WHITENING_ROWS = 40_000
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Fit:
     held_out: Encoded
     held_out_scores: Floats
     sampled: Encoded
-    places: Integers
-    """Of the sampled rows in the source."""
+    source_rows: Integers
+    """Each sampled row's number in the source."""
 
 
 def fit(history: History, skipped: dict[str, str], options: TrainingOptions, progress: Progress) -> Fit:
@@ -51,13 +53,13 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
     sampled = encoder.encode(sample.observed, in_history=True)
     held_out = sampled.take(sample.held_out)
 
-    learned = pulled_in(clipped(sampled.inputs), max(alert_rate - _RARE_BUT_NORMAL, 0))
-    fitted, checked = learned[~sample.held_out], learned[sample.held_out]
-    network, curve = fit_network(fitted, checked, options, options.seed, progress)
+    inputs = shrink_outlier_groups(clipped(sampled.inputs), max(alert_rate - _RARE_BUT_NORMAL, 0))
+    fitted, validation = inputs[~sample.held_out], inputs[sample.held_out]
+    network, curve = fit_network(fitted, validation, options, options.seed, progress)
 
     progress("Calibrating", 0)
     prototypes = fit_prototypes(fitted, len(encoder.centres), options.seed)
-    scorer = fit_scorer(_autoencoder(network, prototypes, fitted, checked), held_out)
+    scorer = fit_scorer(_whitened_autoencoder(network, prototypes, fitted, validation), held_out)
     calibration, held_out_scores = calibrate(scorer, held_out, len(encoder.centres))
     model = Model(
         roles=history.roles,
@@ -78,24 +80,26 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
             curve=curve,
         ),
     )
-    return Fit(model, networks.attachments, held_out, held_out_scores, sampled, sample.places)
+    return Fit(model, networks.attachments, held_out, held_out_scores, sampled, sample.source_rows)
 
 
-def _autoencoder(network: Network, prototypes: Floats, fitted: Floats, checked: Floats) -> Autoencoder:
-    """Whitening is learned on fitted rows, or held-out rows would score too low.
+def _whitened_autoencoder(
+    network: Network, prototypes: Floats, fitted: Floats, validation: Floats
+) -> Autoencoder:
+    """The whitening matrices come from the fitted rows, or the held-out rows would score too low.
 
-    Only its size comes from them.
+    Each is then scaled down until the held-out rows' whitened residuals have a mean variance of at most 1.
     """
     identity = np.eye(fitted.shape[1], dtype=np.float32)
-    plain = Autoencoder(network=network, prototypes=prototypes, whiteners=(identity, identity))
+    unwhitened = Autoencoder(network=network, prototypes=prototypes, whiteners=(identity, identity))
     whiteners = []
-    residuals = plain.residuals(_thinned(fitted)), plain.residuals(_thinned(checked))
-    for own, unseen in zip(*residuals, strict=True):
-        whitening = whitener(covariance(own), _RIDGE)
-        size = np.sqrt(covariance(unseen @ whitening).diagonal().mean())
-        whiteners.append((whitening / max(size, 1.0)).astype(np.float32))
-    return plain.model_copy(update={"whiteners": tuple(whiteners)})
+    residuals = unwhitened.residuals(_thinned(fitted)), unwhitened.residuals(_thinned(validation))
+    for of_fitted, of_held_out in zip(*residuals, strict=True):
+        whitening = whitener(covariance(of_fitted), _RIDGE)
+        deviation = np.sqrt(covariance(of_held_out @ whitening).diagonal().mean())
+        whiteners.append((whitening / max(deviation, 1.0)).astype(np.float32))
+    return unwhitened.model_copy(update={"whiteners": tuple(whiteners)})
 
 
 def _thinned(rows: Floats) -> Floats:
-    return rows[:: len(rows) // 40_000 + 1]
+    return rows[:: len(rows) // _MOST_WHITENING_ROWS + 1]
