@@ -4,7 +4,7 @@ import sys
 
 from stream_detector.cli.settings import Settings, required
 from stream_detector.cli.sources import open_events
-from stream_detector.events.files.writing import TableWriter
+from stream_detector.events.files.table_writer import TableWriter
 from trainer.codes import EncodingOptions, code_batches
 
 

@@ -4,7 +4,7 @@ import sys
 
 from stream_detector.cli.printing import print_table
 from stream_detector.cli.settings import Settings, required
-from stream_detector.events.files.writing import TableWriter
+from stream_detector.events.files.table_writer import TableWriter
 from trainer.recommendations.ranking import recommendation_batches
 
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from stream_detector.cli.settings import Settings, required
 from stream_detector.errors import UserError
 from stream_detector.events.decoding.raw_records import Records
-from stream_detector.events.files.reading import json_lines
+from stream_detector.events.files.json_lines import json_lines
 from stream_detector.packed import Packed
 from stream_detector.service.rekeying import Keying
 from stream_detector.service.stopping import Stop

@@ -14,13 +14,13 @@ import polars as pl
 
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
+from stream_detector.events.decoding.column_reader import FrameReader, Objects
 from stream_detector.events.decoding.decoder import Decoder, RecordParser, own_fields, strict
-from stream_detector.events.decoding.objects import FrameReader, Objects
 from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP, Records
 from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.files.csv_rows import Chunk
-from stream_detector.events.files.reading import EventFile, require_columns, table_chunks
-from stream_detector.events.fit import FitCheck, telling_fields
+from stream_detector.events.files.event_file import EventFile, require_columns, table_chunks
+from stream_detector.events.input_check import InputCheck, identifying_fields
 from stream_detector.events.names import match
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.events.values.coerce import coerce
@@ -78,7 +78,7 @@ class RecordSource:
     def require_any(self, fields: Collection[str]) -> None:
         """Refuse records in another format, or with other fields, unless some event among them fits."""
         if frozenset(fields) not in self._found:
-            check = FitCheck(fields, self._schemas)
+            check = InputCheck(fields, self._schemas)
             check.search(self._read())
             if problem := check.problem(more_may_come=False):
                 raise problem
@@ -103,7 +103,7 @@ class RecordSource:
             yield pl.DataFrame()
 
     def events(self, schema: Schema) -> Iterator[Events]:
-        self.require_any(telling_fields(schema))
+        self.require_any(identifying_fields(schema))
         return map(Decoder(schema, self._schemas, checked=True).decode, self._read())
 
     def _refuse_other_encoding(self, objects: Objects) -> None:

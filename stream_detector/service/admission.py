@@ -10,7 +10,7 @@ from stream_detector.errors import UserError
 from stream_detector.events.decoding.decoder import UnreadableFormat
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.decoding.wire_format import Schemas
-from stream_detector.events.fit import FitCheck, telling_fields
+from stream_detector.events.input_check import InputCheck, identifying_fields
 from stream_detector.model.model import Model
 from stream_detector.service import logs
 from stream_detector.service.clients import Clients
@@ -33,8 +33,8 @@ LATEST_RECORDS = 1000
 FIRST_RECORDS = 100_000
 
 
-def _fit_check(model: Model, schemas: Schemas | None) -> FitCheck:
-    return FitCheck(telling_fields(model.schema, model.roles.entity), schemas)
+def _fit_check(model: Model, schemas: Schemas | None) -> InputCheck:
+    return InputCheck(identifying_fields(model.schema, model.roles.entity), schemas)
 
 
 class Admission:
@@ -158,7 +158,7 @@ class Admission:
         if problem := sample.problem(more_may_come=True) or self._fit.problem(more_may_come=True):
             raise problem
 
-    def _sampled(self, model: Model, records: Iterator[Records]) -> FitCheck:
+    def _sampled(self, model: Model, records: Iterator[Records]) -> InputCheck:
         """Waiting here for a registry that is away would keep a new group from committing its start."""
         check = _fit_check(model, self._clients.impatient_schemas)
         with suppress(UnavailableError):

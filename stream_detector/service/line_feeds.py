@@ -15,7 +15,7 @@ from stream_detector.events import limits
 from stream_detector.events.batch import Events
 from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.decoding.raw_records import Records
-from stream_detector.events.fit import FitCheck, telling_fields
+from stream_detector.events.input_check import InputCheck, identifying_fields
 from stream_detector.events.source import RecordSource, Source
 from stream_detector.service import logs
 from stream_detector.service.line_ids import LineIds
@@ -36,7 +36,7 @@ class _Printing:
         self.detector = models.detector(Stream(group))
         self.finished = False
         self._models, self._ids = models, LineIds()
-        self._fields = telling_fields(models.current.schema, models.current.roles.entity)
+        self._fields = identifying_fields(models.current.schema, models.current.roles.entity)
 
     def publish(self, alerts: Sequence[Alert]) -> None:
         sys.stdout.writelines(json_line(self._ids.renamed(alert)) for alert in alerts)
@@ -92,7 +92,7 @@ class FileFeed(_Printing):
 class PipeFeed(_Printing):
     def __init__(self, descriptor: int, models: Models, group: str) -> None:
         super().__init__(models, group)
-        self._fit = FitCheck(self._fields)
+        self._fit = InputCheck(self._fields)
         self._lines = LineReader(descriptor, limits.RECORD_BYTES)
         self._decoder = Decoder(self.detector.schema, checked=True)
         self._decoder.warm_up()

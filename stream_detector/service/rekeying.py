@@ -10,7 +10,7 @@ from stream_detector.errors import UserError
 from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.decoding.wire_format import Schemas
-from stream_detector.events.files.reading import keys_of
+from stream_detector.events.files.json_lines import keys_of
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.packed import NULL, Packed
 from stream_detector.service import logs

@@ -8,7 +8,7 @@ import numba
 import polars as pl
 import pytest
 
-from stream_detector.events.decoding import msgpack_columns, objects
+from stream_detector.events.decoding import column_reader, msgpack_columns
 from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.schema import Schema
 from stream_detector.events.values.coerce import coerce
@@ -81,7 +81,11 @@ def checked(function):
 @pytest.fixture(params=["compiled", "bounds checked"])
 def loops(request, monkeypatch):
     if request.param == "bounds checked":
-        for module, name in ((msgpack_columns, "walk"), (msgpack_columns, "gather"), (objects, "instants")):
+        for module, name in (
+            (msgpack_columns, "walk"),
+            (msgpack_columns, "gather"),
+            (column_reader, "instants"),
+        ):
             monkeypatch.setattr(module, name, checked(getattr(module, name).py_func))
 
 

@@ -11,7 +11,7 @@ from stream_detector.events import limits
 from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.files import csv_rows, json_file
-from stream_detector.events.files.reading import json_lines
+from stream_detector.events.files.json_lines import json_lines
 from stream_detector.events.schema import Schema
 from stream_detector.events.source import open_source
 from tests.events.reading import outcomes, read, sample

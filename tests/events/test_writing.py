@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from stream_detector.errors import UserError
-from stream_detector.events.files.writing import TableWriter
+from stream_detector.events.files.table_writer import TableWriter
 
 FRAME = pl.DataFrame({"score": [-1.5, None], "flagged": [True, False], "error": [None, "bad"]})
 READERS = {

@@ -9,7 +9,7 @@ import pytest
 from stream_detector.cli.settings import Settings
 from stream_detector.cli.sources import open_events
 from stream_detector.errors import UserError
-from stream_detector.events.fit import FitCheck
+from stream_detector.events.input_check import InputCheck
 from stream_detector.events.source import RecordSource
 from tests.events.reading import records
 from tests.service.test_avro import EVENTS as AVRO_EVENTS
@@ -118,7 +118,7 @@ def test_score_refuses_a_file_with_other_fields_unless_some_event_fits(start, pa
 
 @pytest.mark.parametrize("event", [{}, {"Amount ": None}, {"amount": "unreadable"}])
 def test_an_event_that_is_empty_or_has_a_bad_value_is_no_sign_of_the_wrong_input(event):
-    check = FitCheck(["amount"])
+    check = InputCheck(["amount"])
     check.search([records(*[event] * 10)])
     assert check.problem(more_may_come=False) is None
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from stream_detector.arrays import Floats
-from stream_detector.events.files.csv_spelling import EITHER_MARK
+from stream_detector.events.files.csv_locale import EITHER_MARK
 from stream_detector.events.schema import FieldType, TimeStyle
-from stream_detector.events.values.conversion import (
+from stream_detector.events.values.scalars import (
     FALSE_WORDS,
     TRUE_WORDS,
     booleans,

@@ -11,7 +11,7 @@ from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP
 from stream_detector.events.names import fold, listing, match, nearest
 from stream_detector.events.schema import FieldType, Schema, TimeStyle
 from stream_detector.events.values.coerce import convert, plain
-from stream_detector.events.values.conversion import categories, numbers
+from stream_detector.events.values.scalars import categories, numbers
 from stream_detector.events.values.times import EITHER_ORDER, date_digits, refuse_day_numbers
 from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles

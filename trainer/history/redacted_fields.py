@@ -8,7 +8,7 @@ from stream_detector.errors import UserError
 from stream_detector.events.names import listing, suggestions
 from stream_detector.events.privacy.recurrences import holds, holds_any, patterns, searchable
 from stream_detector.events.privacy.redaction import is_redacted
-from stream_detector.events.values.conversion import categories
+from stream_detector.events.values.scalars import categories
 
 Columns = Mapping[str, pl.Series]
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from stream_detector.errors import UserError
 from stream_detector.events.privacy.redaction import hashed, is_redacted
-from stream_detector.events.values.conversion import categories
+from stream_detector.events.values.scalars import categories
 from stream_detector.settings.options import TrainingOptions
 
 

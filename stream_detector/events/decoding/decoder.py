@@ -9,9 +9,9 @@ import polars as pl
 
 from stream_detector.events import limits
 from stream_detector.events.batch import Events, Rejection
+from stream_detector.events.decoding.column_reader import TOO_DEEP, ColumnReader, Objects, unpack
 from stream_detector.events.decoding.foreign_formats import FormatWatch, UnreadableFormat
-from stream_detector.events.decoding.json_values import TOO_LARGE, Event, JsonParser, parse, parse_leniently
-from stream_detector.events.decoding.objects import TOO_DEEP, ColumnReader, Objects, unpack
+from stream_detector.events.decoding.json_parser import TOO_LARGE, Event, JsonParser, parse, parse_leniently
 from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP, Records
 from stream_detector.events.decoding.wire_format import FramedParser, Schemas, is_framed
 from stream_detector.events.schema import FieldType, Schema

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from stream_detector.events.batch import Rejection
-from stream_detector.events.decoding.json_values import Event, parse
-from stream_detector.events.decoding.objects import TOO_DEEP
+from stream_detector.events.decoding.column_reader import TOO_DEEP
+from stream_detector.events.decoding.json_parser import Event, parse
 
 HEADER_BYTES = 5
 Schemas = Callable[[int], str]

@@ -12,7 +12,7 @@ import polars as pl
 
 from stream_detector.events import limits
 from stream_detector.events.batch import Rejection
-from stream_detector.events.decoding.json_values import TOO_LARGE
+from stream_detector.events.decoding.json_parser import TOO_LARGE
 from stream_detector.events.files.csv_layout import Layout, find_layout
 from stream_detector.settings.reading import ReadingSettings
 

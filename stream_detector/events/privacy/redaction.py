@@ -19,7 +19,7 @@ from stream_detector.events.batch import Events
 from stream_detector.events.names import fold
 from stream_detector.events.privacy.recurrences import holds, holds_any, patterns, searchable
 from stream_detector.events.schema import Schema
-from stream_detector.events.values.conversion import categories
+from stream_detector.events.values.scalars import categories
 
 
 def redact(events: Events, fields: Sequence[str], key: bytes, trained: Schema | None = None) -> Events:

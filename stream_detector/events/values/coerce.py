@@ -11,7 +11,7 @@ from stream_detector.arrays import Integers
 from stream_detector.events.batch import Rejection
 from stream_detector.events.names import match
 from stream_detector.events.schema import DTYPES, FieldType, Schema, TimeStyle
-from stream_detector.events.values.conversion import booleans, categories, missing, nulls, numbers, unread
+from stream_detector.events.values.scalars import booleans, categories, missing, nulls, numbers, unread
 from stream_detector.events.values.times import times
 
 _EXPECTED = {

@@ -10,7 +10,7 @@ import polars as pl
 from stream_detector.arrays import Flags, Floats
 from stream_detector.errors import UserError
 from stream_detector.events.schema import TimeStyle
-from stream_detector.events.values.conversion import in_stages, nulls, numbers
+from stream_detector.events.values.scalars import in_stages, nulls, numbers
 from stream_detector.settings.reading import DateOrder
 
 EITHER_ORDER = r"^\s*([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4}|[0-9]{2})\b"

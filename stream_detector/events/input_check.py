@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 
 from stream_detector.errors import UserError
+from stream_detector.events.decoding.column_reader import FrameReader
 from stream_detector.events.decoding.decoder import RecordParser, UnreadableFormat
-from stream_detector.events.decoding.objects import FrameReader
 from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP, Records
 from stream_detector.events.decoding.wire_format import UNREADABLE_SCHEMA, Schemas
 from stream_detector.events.names import listing, match
@@ -19,7 +19,7 @@ _RECORDS_AT_ONCE = 1000
 _LISTED_NAMES = 20
 
 
-def telling_fields(schema: Schema, entity: Collection[str] = ()) -> list[str]:
+def identifying_fields(schema: Schema, entity: Collection[str] = ()) -> list[str]:
     """The fields by which a model's events are recognised. Unrelated events often share the others."""
     needed = [field for field in schema.fields if field not in (*schema.optional, KEY, TIMESTAMP)]
     measured = [
@@ -28,7 +28,7 @@ def telling_fields(schema: Schema, entity: Collection[str] = ()) -> list[str]:
     return measured or needed
 
 
-class FitCheck:
+class InputCheck:
     """Passes for good at the first event that has one of `fields`, or any field if none is given.
 
     Until then, it collects the evidence for a refusal: records in another format, or with other fields.

@@ -10,7 +10,7 @@ from typing import Self
 import polars as pl
 
 from stream_detector.errors import UserError
-from stream_detector.events.files.reading import JSON_SUFFIXES, PARQUET_SUFFIXES
+from stream_detector.events.files.event_file import JSON_SUFFIXES, PARQUET_SUFFIXES
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"

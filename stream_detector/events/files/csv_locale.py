@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from stream_detector.events.values.conversion import missing
+from stream_detector.events.values.scalars import missing
 from stream_detector.events.values.times import DOTTED_DATE, EITHER_ORDER, year_first
 from stream_detector.settings.reading import DateOrder, ReadingSettings
 

@@ -10,7 +10,7 @@ import msgspec
 
 from stream_detector.events import limits
 from stream_detector.events.batch import Rejection
-from stream_detector.events.decoding.objects import TOO_DEEP
+from stream_detector.events.decoding.column_reader import TOO_DEEP
 from stream_detector.events.schema import FieldType
 
 Event = dict[str, Any]

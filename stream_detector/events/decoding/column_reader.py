@@ -17,7 +17,7 @@ from stream_detector.events.decoding.rfc3339 import OTHER_SHAPE, instants
 from stream_detector.events.names import fold, loose_names
 from stream_detector.events.schema import DTYPES, FieldType, Schema
 from stream_detector.events.values.coerce import Block, assemble, convert
-from stream_detector.events.values.conversion import needs_no_tidying, nulls
+from stream_detector.events.values.scalars import needs_no_tidying, nulls
 from stream_detector.packed import Packed
 
 TOO_DEEP = Rejection("too_deep", f"nested more than {limits.NESTING} levels deep")
