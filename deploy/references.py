@@ -7,7 +7,7 @@ from pathlib import Path
 from stream_detector.cli.commands import COMMANDS
 from stream_detector.cli.settings import Settings, named_fields
 from stream_detector.detection.alert import Alert
-from stream_detector.service.catalogue import CATALOGUE
+from stream_detector.service.metric_catalogue import CATALOGUE
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 

@@ -15,7 +15,7 @@ from stream_detector.events.privacy import recurrences
 from stream_detector.model.folder import load
 from stream_detector.packed import Packed
 from stream_detector.simulation.events import simulate
-from stream_detector.transport import packing, unpacking
+from stream_detector.transport.record_format import packing, unpacking
 from trainer import train
 
 EVENTS = 1500

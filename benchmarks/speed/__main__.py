@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed.commands import commands, peer_training, python_api, training
+from benchmarks.speed.command_times import commands, peer_training, python_api, training
 from benchmarks.speed.responsiveness import idle, latency
 from benchmarks.speed.stage import Stage
 from benchmarks.speed.throughput import group, kinds, peers, shapes

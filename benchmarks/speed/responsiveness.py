@@ -11,9 +11,9 @@ import numpy as np
 from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from benchmarks.speed.events import Traffic
 from benchmarks.speed.stage import Stage, Workload
 from benchmarks.speed.timing import print_headings, print_row
+from benchmarks.speed.traffic import Traffic
 
 _SECONDS = 20
 _ALERTS_A_SECOND = 20

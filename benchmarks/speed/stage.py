@@ -8,8 +8,8 @@ from pathlib import Path
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from benchmarks.speed.events import Traffic
 from benchmarks.speed.timing import COMMAND, Cost, cost_of
+from benchmarks.speed.traffic import Traffic
 
 _FEW_EVENTS = 2000
 _START_UPS = 2

@@ -3,9 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from benchmarks.speed.events import Traffic
 from benchmarks.speed.stage import Stage, Workload
 from benchmarks.speed.timing import Cost, cost_of, peer, print_headings, print_row
+from benchmarks.speed.traffic import Traffic
 from tests.support.web import serving
 
 USUAL = Workload()

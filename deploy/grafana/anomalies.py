@@ -14,7 +14,7 @@ from deploy.grafana.panels import (
     rate,
     series,
 )
-from stream_detector.service import catalogue
+from stream_detector.service import metric_catalogue as catalogue
 
 DESCRIPTION = "What the detector finds, and whether the events still look like history."
 _ANOMALY = 'kind="anomaly"'

@@ -1,7 +1,7 @@
 """The dashboard of how the service is doing."""
 
 from deploy.grafana.panels import SCOPE, Panel, chart, name, number, quantile, rate, series
-from stream_detector.service import catalogue
+from stream_detector.service import metric_catalogue as catalogue
 
 DESCRIPTION = "Whether the service keeps up, keeps its state and has the right model."
 

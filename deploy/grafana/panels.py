@@ -10,7 +10,7 @@ from grafana_foundation_sdk.models import common as styles
 from grafana_foundation_sdk.models import dashboard as models
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from stream_detector.service.catalogue import READY, Metric
+from stream_detector.service.metric_catalogue import READY, Metric
 
 Panel: TypeAlias = bargauge.Panel | stat.Panel | table.Panel | timeseries.Panel
 AnyPanel = TypeVar("AnyPanel", bargauge.Panel, stat.Panel, table.Panel, timeseries.Panel)

@@ -12,13 +12,13 @@ from stream_detector.errors import UserError
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.files.json_lines import json_lines
 from stream_detector.packed import Packed
-from stream_detector.service.rekeying import Keying
+from stream_detector.service.rekey.copying import KeyBuilder
 from stream_detector.service.stopping import Stop
-from stream_detector.transport.bulk import BulkWriter
+from stream_detector.transport.bulk_writer import BulkWriter
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.lines import LineReader
-from stream_detector.transport.order import sequence_headers
 from stream_detector.transport.producer import Producer
+from stream_detector.transport.send_order import sequence_headers
 from stream_detector.transport.topics import Topics
 
 KeysAndValues: TypeAlias = tuple[Packed, Packed]
@@ -49,13 +49,13 @@ def main(settings: Settings, file: str) -> None:
 
 
 def _from_file(file: str, settings: Settings) -> Iterator[KeysAndValues]:
-    keying = Keying(settings.key)
+    keying = KeyBuilder(settings.key)
     return ((keying.checked(keys), values) for keys, values in json_lines(file, settings, settings.key))
 
 
 def _from_stdin(settings: Settings) -> Iterator[KeysAndValues]:
     """Yields several times a second, even if empty."""
-    keying, lines = Keying(settings.key), LineReader(sys.stdin.fileno(), LONGEST_LINE)
+    keying, lines = KeyBuilder(settings.key), LineReader(sys.stdin.fileno(), LONGEST_LINE)
     while not lines.ended:
         values = lines.read()
         if values.lengths.max(initial=0) > LONGEST_LINE:

@@ -33,9 +33,9 @@ def _serve(settings: Settings, stop: Stop, stack: ExitStack) -> None:
     """Imports come late, since numpy and polars read the thread variables as they load."""
     from stream_detector.service.loop import Feed, serve
     from stream_detector.service.metrics import Metrics
-    from stream_detector.service.models import Models
+    from stream_detector.service.metrics_server import MetricsServer
+    from stream_detector.service.model_watcher import ModelWatcher
     from stream_detector.service.reporting import Reporter
-    from stream_detector.service.server import MetricsServer
     from stream_detector.service.status import Status
 
     metrics = Metrics()
@@ -47,7 +47,9 @@ def _serve(settings: Settings, stop: Stop, stack: ExitStack) -> None:
         if not settings.input or "metrics_port" in settings.model_fields_set:
             raise
         url = f"off: {error}"  # a pipeline that never asked for metrics should not fail over them
-    models = Models(required(settings.model, "model"), settings, metrics, settings.version, settings.unredact)
+    models = ModelWatcher(
+        required(settings.model, "model"), settings, metrics, settings.version, settings.unredact
+    )
     feed: Feed
     if settings.input:
         from stream_detector.cli.sources import open_events
@@ -58,11 +60,11 @@ def _serve(settings: Settings, stop: Stop, stack: ExitStack) -> None:
         else:
             feed = FileFeed(open_events([settings.input], settings), models, settings.group)
     else:
-        from stream_detector.service.clients import Clients
-        from stream_detector.service.kafka_feed import KafkaFeed
+        from stream_detector.service.kafka_feed.clients import Clients
+        from stream_detector.service.kafka_feed.feed import KafkaFeed
 
         feed = KafkaFeed(
-            Clients(settings, settings, status.patience, stack), settings, models, metrics, status
+            Clients(settings, settings, status.on_wait, stack), settings, models, metrics, status
         )
     gc.freeze()  # what is loaded by now stays, so collections need not walk it
     gc.enable()

@@ -31,9 +31,11 @@ def open_events(names: list[str], settings: Settings) -> Source:
 
 def _open_topic(name: str, settings: Settings) -> Source:
     """The offsets are fixed now, so that every pass reads the same records."""
-    from stream_detector.service.records import records_of  # reading a file should not load the Kafka client
+    from stream_detector.service.decoder_input import (
+        records_of,  # reading a file should not load the Kafka client
+    )
     from stream_detector.transport.cluster import Cluster
-    from stream_detector.transport.ranges import RangeReader
+    from stream_detector.transport.range_reader import RangeReader
     from stream_detector.transport.registry import Registry
     from stream_detector.transport.topics import Topics
 
@@ -56,4 +58,4 @@ def _open_topic(name: str, settings: Settings) -> Source:
         with closing(RangeReader(cluster, name)) as reader:
             yield from filter(None, map(records_of, reader.interleaved(ranges)))
 
-    return RecordSource(read, Registry(settings, cluster.patience) if settings.schema_registry else None)
+    return RecordSource(read, Registry(settings, cluster.on_wait) if settings.schema_registry else None)

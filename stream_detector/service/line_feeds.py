@@ -19,7 +19,7 @@ from stream_detector.events.input_check import InputCheck, identifying_fields
 from stream_detector.events.source import RecordSource, Source
 from stream_detector.service import logs
 from stream_detector.service.line_ids import LineIds
-from stream_detector.service.models import Models
+from stream_detector.service.model_watcher import ModelWatcher
 from stream_detector.transport.lines import LineReader
 
 
@@ -32,7 +32,7 @@ def json_line(alert: Alert) -> str:
 class _Printing:
     serving = True
 
-    def __init__(self, models: Models, group: str) -> None:
+    def __init__(self, models: ModelWatcher, group: str) -> None:
         self.detector = models.detector(Stream(group))
         self.finished = False
         self._models, self._ids = models, LineIds()
@@ -69,7 +69,7 @@ class _Printing:
 class FileFeed(_Printing):
     """One model scores the whole file, and no time passes in it."""
 
-    def __init__(self, source: Source, models: Models, group: str) -> None:
+    def __init__(self, source: Source, models: ModelWatcher, group: str) -> None:
         super().__init__(models, group)
         if isinstance(source, RecordSource):
             source.require_any(self._fields)
@@ -90,7 +90,7 @@ class FileFeed(_Printing):
 
 
 class PipeFeed(_Printing):
-    def __init__(self, descriptor: int, models: Models, group: str) -> None:
+    def __init__(self, descriptor: int, models: ModelWatcher, group: str) -> None:
         super().__init__(models, group)
         self._fit = InputCheck(self._fields)
         self._lines = LineReader(descriptor, limits.RECORD_BYTES)

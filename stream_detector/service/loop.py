@@ -72,11 +72,11 @@ def serve(feed: Feed, reporter: Reporter, status: Status) -> None:
                 feed.reload()
                 next_tick = _tick(feed, reporter)
             feed.commit()
-            status.turned(feed.serving)
+            status.note_turn(feed.serving)
     except Interrupted:
         between_batches = False
     status.finishing = True
-    status.turned(serving=False)
+    status.note_turn(serving=False)
     feed.finish(between_batches)
 
 

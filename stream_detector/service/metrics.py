@@ -13,7 +13,7 @@ from prometheus_client import core
 from prometheus_client.registry import Collector
 
 from stream_detector.arrays import Floats
-from stream_detector.service.catalogue import CATALOGUE, Metric
+from stream_detector.service.metric_catalogue import CATALOGUE, Metric
 
 Labels: TypeAlias = tuple[object, ...]
 

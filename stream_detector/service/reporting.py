@@ -10,7 +10,7 @@ from stream_detector.detection.health import Health
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events.batch import REASONS
 from stream_detector.model.model import Model
-from stream_detector.service import catalogue
+from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Labels, Metrics
 
 _LONGEST_LABEL = 120

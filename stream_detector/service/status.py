@@ -4,10 +4,11 @@ import math
 import time
 
 from stream_detector.errors import UserError
-from stream_detector.service import catalogue, logs
+from stream_detector.service import logs
+from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Metrics
 from stream_detector.service.stopping import Interrupted, Stop
-from stream_detector.transport.waiting import UnavailableError
+from stream_detector.transport.retrying import UnavailableError
 
 STALL_SECONDS = 2
 """A shorter wait is ordinary."""
@@ -34,7 +35,7 @@ class Status:
         self._logged: dict[str, float] = {}
         self._export()
 
-    def patience(self, problem: UnavailableError, waited: float) -> None:
+    def on_wait(self, problem: UnavailableError, waited: float) -> None:
         now = self._beat = time.monotonic()
         if waited < STALL_SECONDS:
             return
@@ -54,7 +55,7 @@ class Status:
             logs.warning("stalled", cause=problem.cause, problem=str(problem), seconds=round(waited))
             self._export()
 
-    def turned(self, serving: bool) -> None:
+    def note_turn(self, serving: bool) -> None:
         """The loop came round. A stall that it did not meet on the way is over."""
         self._beat = time.monotonic()
         ended = self._stalls.keys() - self._renewed

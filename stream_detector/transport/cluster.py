@@ -17,8 +17,8 @@ from kafka.net.selector import NetworkSelector
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.transport.credentials import BearerTokens, broker_tls, quotable, revealed
-from stream_detector.transport.receiving import Receiver
-from stream_detector.transport.waiting import Patience, UnavailableError, give_up_after, persist
+from stream_detector.transport.retrying import UnavailableError, WaitPolicy, give_up_after, retry
+from stream_detector.transport.socket_reads import Receiver
 
 Result = TypeVar("Result")
 REQUEST_MS = 15_000
@@ -39,8 +39,8 @@ class NotAuthorizedError(UserError):
 
 
 class Cluster:
-    def __init__(self, settings: ConnectionSettings, patience: Patience | None = None) -> None:
-        self.patience = patience or give_up_after(OUTAGE_SECONDS)
+    def __init__(self, settings: ConnectionSettings, on_wait: WaitPolicy | None = None) -> None:
+        self.on_wait = on_wait or give_up_after(OUTAGE_SECONDS)
         self._settings = settings
         self._name = f"Kafka at {','.join(settings.brokers)}"
         self._reached = False
@@ -72,13 +72,13 @@ class Cluster:
             except (errors.KafkaError, OSError):
                 raise self._refusal(self._last_failure) or self.unavailable() from None
 
-        client = persist(attempt, self.patience) if self._reached else attempt()
+        client = retry(attempt, self.on_wait) if self._reached else attempt()
         self._reached = True
         return client
 
     def call(self, doing: str, attempt: Callable[[], Result]) -> Result:
-        """Retry for as long as patience lasts. `doing` completes "Kafka refused to ..."."""
-        return persist(self.translating(doing)(attempt), self.patience)
+        """Retry for as long as on_wait lasts. `doing` completes "Kafka refused to ..."."""
+        return retry(self.translating(doing)(attempt), self.on_wait)
 
     @contextmanager
     def translating(self, doing: str) -> Iterator[None]:

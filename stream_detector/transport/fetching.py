@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from kafka.consumer.fetcher import Fetcher
 
 from stream_detector.errors import UserError
-from stream_detector.transport.unpacking import Piece, unpack
+from stream_detector.transport.record_format.unpacking import Piece, unpack
 
 
 class End(NamedTuple):

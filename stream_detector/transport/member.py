@@ -16,7 +16,7 @@ from stream_detector.errors import UserError
 from stream_detector.settings.kafka import GroupSettings
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.reader import POLL_SECONDS, Reader
-from stream_detector.transport.waiting import UnavailableError
+from stream_detector.transport.retrying import UnavailableError
 
 _REPLACED = (errors.CommitFailedError, errors.RebalanceInProgressError)
 
@@ -112,7 +112,7 @@ class Member(Reader):
             if self._coordinator.coordinator_id is not None:
                 cure = "a member that died is waited for until its --session-timeout"
                 problem = UnavailableError("rebalancing", f"group {self.group} is rebalancing; {cure}")
-            self._cluster.patience(problem, time.monotonic() - started)
+            self._cluster.on_wait(problem, time.monotonic() - started)
         if isinstance(joining.exception, errors.InvalidSessionTimeoutError):
             raise UserError("the brokers refuse this --session-timeout; they usually allow 6 to 1800")
         if isinstance(joining.exception, errors.InconsistentGroupProtocolError):

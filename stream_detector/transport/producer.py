@@ -15,7 +15,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 
 from stream_detector.errors import UserError
 from stream_detector.transport.cluster import Cluster
-from stream_detector.transport.waiting import RETRY_SECONDS, UnavailableError, persist
+from stream_detector.transport.retrying import RETRY_SECONDS, UnavailableError, retry
 
 UNACKNOWLEDGED_BYTES = 16 << 20
 _BOOKKEEPING_BYTES = 1500
@@ -125,10 +125,10 @@ class Producer:
         self._wait_until(0)
 
     def check_delay(self) -> None:
-        """Tell the cluster's patience how long the oldest write has gone unacknowledged."""
+        """Tell the cluster's on_wait how long the oldest write has gone unacknowledged."""
         if self.acknowledged() < self.sent:
             oldest = self._pending[0]
-            self._cluster.patience(_not_taking_writes(oldest.topic), time.monotonic() - oldest.sent)
+            self._cluster.on_wait(_not_taking_writes(oldest.topic), time.monotonic() - oldest.sent)
 
     def _enqueue(self, message: Message) -> Any:
         arguments = message.topic, message.value, message.key, message.headers, message.partition
@@ -146,7 +146,7 @@ class Producer:
             except errors.AuthorizationError as error:
                 raise self._cluster.explain(error, f"write to topic {topic}") from None
 
-        return persist(attempt, self._cluster.patience)
+        return retry(attempt, self._cluster.on_wait)
 
     def _track(self, receipt: Receipt) -> Receipt:
         self._pending.append(receipt)

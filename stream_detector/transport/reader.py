@@ -9,11 +9,17 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from stream_detector.errors import UserError
-from stream_detector.transport.batch import EMPTY, Batch
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.fetching import BatchFetcher, End
+from stream_detector.transport.record_format.record_table import EMPTY, Batch
+from stream_detector.transport.record_format.unpacking import (
+    PIECE_BYTES,
+    PIECE_RECORDS,
+    Oversized,
+    Piece,
+    warm_up,
+)
 from stream_detector.transport.topics import Topics
-from stream_detector.transport.unpacking import PIECE_BYTES, PIECE_RECORDS, Oversized, Piece, warm_up
 
 POLL_SECONDS = 0.25
 GATHER_SECONDS = 0.005
@@ -88,7 +94,7 @@ class Reader:
         return max(known, key=lambda end: end.time, default=None)
 
     def check_contact(self, partitions: Collection[int]) -> None:
-        """Tell the cluster's patience for how long some fetch has gone unanswered.
+        """Tell the cluster's on_wait for how long some fetch has gone unanswered.
 
         Call it after each poll.
         """
@@ -99,7 +105,7 @@ class Reader:
         if self._cluster.throttled:
             self._list_ends(partitions)
         problem = self._cluster.unavailable(f"no answer for topic {self.topic}")
-        self._cluster.patience(problem, time.monotonic() - self._unanswered_since)
+        self._cluster.on_wait(problem, time.monotonic() - self._unanswered_since)
 
     def topic_id(self) -> str:
         """As of a few seconds ago. Empty while the topic does not exist."""

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.transport.credentials import request_json, revealed, trusting
-from stream_detector.transport.waiting import Patience, UnavailableError, persist
+from stream_detector.transport.retrying import UnavailableError, WaitPolicy, retry
 
 SCHEMA_NOT_FOUND = 40403
 LARGEST_ID = 2**31 - 1
@@ -16,12 +16,12 @@ _HOLD_TYPES = ("type", "items", "values", "fields")
 
 
 class Registry:
-    def __init__(self, settings: ConnectionSettings, patience: Patience) -> None:
+    def __init__(self, settings: ConnectionSettings, on_wait: WaitPolicy) -> None:
         self._url = str(settings.schema_registry).rstrip("/")
         user = settings.registry_username
         self._login = (user, revealed(settings.registry_password)) if user else None
         self._tls = trusting(settings.registry_ca) if self._url.startswith("https") else None
-        self._patience = patience
+        self._on_wait = on_wait
 
     def __call__(self, schema_id: int) -> str:
         """A schema's text, with the Avro types it refers to written in. Raises KeyError if there is none."""
@@ -42,7 +42,7 @@ class Registry:
         return found
 
     def _get(self, path: str) -> dict[str, Any]:
-        return persist(lambda: self._try(path), self._patience)
+        return retry(lambda: self._try(path), self._on_wait)
 
     def _try(self, path: str) -> dict[str, Any]:
         name = f"the schema registry at {self._url}"

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from deploy.generate import ROOT, RULES, generated
-from stream_detector.service.catalogue import CATALOGUE
+from stream_detector.service.metric_catalogue import CATALOGUE
 from tests.deploy.dashboards import BOARDS, PANELS, QUERIES
 from tests.deploy.tools import alert_rules, output, tool
 

@@ -10,7 +10,7 @@ from deploy.generate import ROOT, RULES
 from stream_detector.cli.settings import gather
 from stream_detector.detection.detector import Detector
 from stream_detector.model.folder import load
-from stream_detector.service import catalogue
+from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Metrics
 from stream_detector.service.reporting import Reporter
 from stream_detector.settings.training import Roles

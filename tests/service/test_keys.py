@@ -7,9 +7,9 @@ from contextlib import closing, nullcontext
 import pytest
 
 from stream_detector.errors import UserError
-from stream_detector.service.spread import refuse_spread
+from stream_detector.service.kafka_feed.key_check import refuse_spread
 from stream_detector.settings.training import Roles
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
 from stream_detector.transport.topics import Topics
 from tests.support.payments import encoded, payments
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from stream_detector.transport.codecs import BATCH_BYTES
+from stream_detector.transport.record_format.decompression import BATCH_BYTES
 from stream_detector.transport.topics import Topics
 from tests.support.kafka import unique
 from tests.support.processes import eventually

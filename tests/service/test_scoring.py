@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from stream_detector.service.catalogue import CATALOGUE
+from stream_detector.service.metric_catalogue import CATALOGUE
 from tests.support.payments import encoded, outrageous, payments
 
 

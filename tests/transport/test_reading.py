@@ -8,14 +8,14 @@ import pytest
 from kafka.partitioner import murmur2
 
 from stream_detector.packed import Packed
-from stream_detector.transport import ranges as ranges_module
-from stream_detector.transport.batch import Batch
-from stream_detector.transport.bulk import BulkWriter
+from stream_detector.transport import range_reader
+from stream_detector.transport.bulk_writer import BulkWriter
 from stream_detector.transport.producer import Producer
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
 from stream_detector.transport.reader import PositionLostError, Reader
+from stream_detector.transport.record_format.record_table import Batch
+from stream_detector.transport.record_format.unpacking import PIECE_RECORDS
 from stream_detector.transport.topics import Topics
-from stream_detector.transport.unpacking import PIECE_RECORDS
 from tests.support.processes import eventually
 
 
@@ -183,7 +183,7 @@ def test_one_huge_batch_is_polled_and_read_in_bounded_parts(kafka):
 
 
 def test_a_range_of_large_records_is_interleaved_in_rounds_of_bounded_bytes(kafka, monkeypatch):
-    monkeypatch.setattr(ranges_module, "ROUND_BYTES", 100_000)
+    monkeypatch.setattr(range_reader, "ROUND_BYTES", 100_000)
     topic = kafka.topic(2, retention_ms=-1)
     write_in_bulk(kafka, topic, [None] * 100, [bytes(10_000)] * 100, 1_700_000_000_000 + np.arange(100))
     with closing(RangeReader(kafka.cluster(), topic)) as reader:

@@ -6,7 +6,7 @@ import pytest
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.transport.registry import Registry
-from stream_detector.transport.waiting import give_up_after
+from stream_detector.transport.retrying import give_up_after
 from tests.support.web import serving
 
 

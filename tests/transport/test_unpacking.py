@@ -10,8 +10,8 @@ import pytest
 from crc32c import crc32c
 from kafka.record.memory_records import MemoryRecordsBuilder
 
-from stream_detector.transport import codecs
-from stream_detector.transport.unpacking import PIECE_BYTES, PIECE_RECORDS, unpack
+from stream_detector.transport.record_format import decompression
+from stream_detector.transport.record_format.unpacking import PIECE_BYTES, PIECE_RECORDS, unpack
 from tests.support.processes import ROOT
 
 
@@ -97,7 +97,7 @@ def test_an_emptied_control_batch_is_passed():
 
 @pytest.mark.parametrize("codec", [1, 2, 3, 4])
 def test_a_batch_that_expands_past_the_limit_is_set_aside_whole(codec, monkeypatch):
-    monkeypatch.setattr(codecs, "BATCH_BYTES", 1 << 20)
+    monkeypatch.setattr(decompression, "BATCH_BYTES", 1 << 20)
     bomb = batch([bytes(2 << 20)], codec, offset=1)
     pieces = list(unpack(batch([b"a"]) + bomb + batch([b"b"], offset=2), 0, 0, ()))
     assert [(entry.offset, entry.data) for piece in pieces for entry in piece.oversized] == [(1, bomb)]

@@ -14,24 +14,24 @@ from stream_detector.events.files.json_lines import keys_of
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.packed import NULL, Packed
 from stream_detector.service import logs
+from stream_detector.service.decoder_input import records_of, without_tombstones
 from stream_detector.service.progress import Progress
-from stream_detector.service.records import records_of, without_tombstones
-from stream_detector.service.rekey_claims import Claim, ClaimCheck
+from stream_detector.service.rekey.claims import Claim, ClaimCheck
 from stream_detector.service.status import Status
 from stream_detector.service.stopping import Stop
 from stream_detector.settings.kafka import RekeySettings
-from stream_detector.transport.batch import Batch
-from stream_detector.transport.bulk import BulkWriter
+from stream_detector.transport.bulk_writer import BulkWriter
 from stream_detector.transport.member import Member
-from stream_detector.transport.order import in_time_order
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
+from stream_detector.transport.record_format.record_table import Batch
+from stream_detector.transport.record_format.unpacking import Oversized
+from stream_detector.transport.send_order import in_time_order
 from stream_detector.transport.topics import Topics
-from stream_detector.transport.unpacking import Oversized
 
 UNKEYED_AT_START = 10
 
 
-class Keying:
+class KeyBuilder:
     """Keys from fields. A run of records at the start that all lack them means a misspelt name."""
 
     def __init__(self, fields: Sequence[str], schemas: Schemas | None = None) -> None:
@@ -69,7 +69,7 @@ class Rekeyer:
     member: Member
     backlog: RangeReader
     progress: Progress
-    keying: Keying
+    keying: KeyBuilder
     writer: BulkWriter
     claims: ClaimCheck
     _source_partitions: int = 0
@@ -99,7 +99,7 @@ class Rekeyer:
                 self._copy(polled.batch)
                 positions |= polled.positions
             self.progress.commit_soon()
-            status.turned(serving=True)
+            status.note_turn(serving=True)
 
     def _catch_up(self, stop: Stop) -> None:
         """Polls would bring a backlog a partition at a time, and so each entity's events out of order."""

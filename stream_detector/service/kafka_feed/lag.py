@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
 from stream_detector.errors import UserError
-from stream_detector.service import catalogue
+from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Labels, Metrics
 from stream_detector.transport.topics import Topics
 

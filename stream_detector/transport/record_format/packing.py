@@ -10,7 +10,7 @@ from crc32c import crc32c
 from stream_detector.arrays import Bytes, Integers
 from stream_detector.compiled import compiled
 from stream_detector.packed import Packed
-from stream_detector.transport.walk import HEADER_BYTES
+from stream_detector.transport.record_format.batch_parsing import HEADER_BYTES
 
 RECORD_OVERHEAD = 32
 """More than a record's numbers can take."""

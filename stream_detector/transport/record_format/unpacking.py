@@ -8,10 +8,17 @@ import numpy as np
 from crc32c import crc32c
 
 from stream_detector.arrays import Flags, Integers
-from stream_detector.transport import walk
-from stream_detector.transport.batch import Batch
-from stream_detector.transport.codecs import OversizedError, expand
-from stream_detector.transport.walk import ATTRIBUTES, BASE_OFFSET, BODY, COUNT, END, NEXT_OFFSET
+from stream_detector.transport.record_format import batch_parsing
+from stream_detector.transport.record_format.batch_parsing import (
+    ATTRIBUTES,
+    BASE_OFFSET,
+    BODY,
+    COUNT,
+    END,
+    NEXT_OFFSET,
+)
+from stream_detector.transport.record_format.decompression import OversizedError, expand
+from stream_detector.transport.record_format.record_table import Batch
 
 PIECE_RECORDS = 32_768
 PIECE_BYTES = 8 << 20
@@ -44,8 +51,8 @@ def unpack(
 
     `aborted` has the first offset and the producer of each aborted transaction.
     """
-    index: Integers = np.empty((len(data) // walk.HEADER_BYTES, COUNT + 1), np.int64)
-    index = index[: walk.index_batches(np.frombuffer(data, np.uint8), index)]
+    index: Integers = np.empty((len(data) // batch_parsing.HEADER_BYTES, COUNT + 1), np.int64)
+    index = index[: batch_parsing.index_batches(np.frombuffer(data, np.uint8), index)]
     if data and not len(index):
         raise ValueError("a batch is damaged, or in a format from before Kafka 0.11")
     wanted = _committed(index, sorted(aborted, reverse=True))
@@ -54,7 +61,7 @@ def unpack(
         stop = int(totals.searchsorted(totals[done] - index[done, COUNT] + PIECE_RECORDS)) + 1
         chosen, bodies = index[done:stop][wanted[done:stop]], data
         oversized: list[Oversized] = []
-        if (chosen[:, ATTRIBUTES] & walk.CODEC).any():
+        if (chosen[:, ATTRIBUTES] & batch_parsing.CODEC).any():
             bodies, expanded, oversized = _expanded(data, chosen, partition)
             if len(expanded) < len(chosen):
                 stop = done + int(np.flatnonzero(wanted[done:stop])[len(expanded)])
@@ -64,7 +71,7 @@ def unpack(
         batch = _next_records(bodies, chosen, partition, first_offset)
         while chosen[:, COUNT].any():
             offset = int(batch.offsets[-1])
-            epoch = chosen[chosen[:, BASE_OFFSET] <= offset, walk.EPOCH].max(initial=-1)
+            epoch = chosen[chosen[:, BASE_OFFSET] <= offset, batch_parsing.EPOCH].max(initial=-1)
             yield Piece(partition, batch, [], offset + 1, int(epoch), last=False)
             batch = _next_records(bodies, chosen, partition, first_offset)
         yield Piece(
@@ -72,26 +79,26 @@ def unpack(
             batch,
             oversized,
             max(first_offset, final[NEXT_OFFSET]),
-            final[walk.EPOCH],
+            final[batch_parsing.EPOCH],
             done >= len(index),
         )
 
 
 def warm_up() -> None:
     """Load the compiled code, which the first record would otherwise wait for."""
-    empty_batch = bytes(8) + (walk.HEADER_BYTES - 12).to_bytes(4) + bytes(4) + b"\2"
-    checked = bytes(walk.HEADER_BYTES - walk.CHECKED_FROM)
+    empty_batch = bytes(8) + (batch_parsing.HEADER_BYTES - 12).to_bytes(4) + bytes(4) + b"\2"
+    checked = bytes(batch_parsing.HEADER_BYTES - batch_parsing.CHECKED_FROM)
     next(unpack(empty_batch + crc32c(checked).to_bytes(4) + checked, 0, 0, ()))
 
 
 def _committed(index: Integers, aborted: list[tuple[int, int]]) -> Flags:
     """Which batches hold records for consumers. A producer's next control batch ends its transaction."""
-    wanted: Flags = index[:, ATTRIBUTES] & walk.CONTROL == 0
+    wanted: Flags = index[:, ATTRIBUTES] & batch_parsing.CONTROL == 0
     aborting = set()
-    for batch in np.flatnonzero(index[:, ATTRIBUTES] & walk.TRANSACTIONAL) if aborted else ():
+    for batch in np.flatnonzero(index[:, ATTRIBUTES] & batch_parsing.TRANSACTIONAL) if aborted else ():
         while aborted and aborted[-1][0] < index[batch, NEXT_OFFSET]:
             aborting.add(aborted.pop()[1])
-        producer = index[batch, walk.PRODUCER]
+        producer = index[batch, batch_parsing.PRODUCER]
         if not wanted[batch]:
             aborting.discard(producer)
         wanted[batch] &= producer not in aborting
@@ -99,10 +106,10 @@ def _committed(index: Integers, aborted: list[tuple[int, int]]) -> Flags:
 
 
 def _check(data: bytes, index: Integers) -> None:
-    starts = index[:, BODY] - (walk.HEADER_BYTES - walk.CHECKED_FROM)
+    starts = index[:, BODY] - (batch_parsing.HEADER_BYTES - batch_parsing.CHECKED_FROM)
     # Nested maps run no bytecode per batch, which counts when each holds one record.
     spans = map(memoryview(data).__getitem__, map(slice, starts.tolist(), index[:, END].tolist()))
-    if list(map(crc32c, spans)) != index[:, walk.CHECKSUM].tolist():
+    if list(map(crc32c, spans)) != index[:, batch_parsing.CHECKSUM].tolist():
         raise ValueError("a batch fails its checksum")
 
 
@@ -113,12 +120,12 @@ def _expanded(data: bytes, index: Integers, partition: int) -> tuple[bytes, Inte
     oversized = []
     for start, end, attributes in index[:, [BODY, END, ATTRIBUTES]].tolist():
         try:
-            codec = attributes & walk.CODEC
+            codec = attributes & batch_parsing.CODEC
             bodies.append(expand(codec, view[start:end]) if codec else view[start:end])
         except OversizedError:
             entry = index[len(bodies)]
             oversized.append(
-                Oversized(partition, int(entry[BASE_OFFSET]), data[start - walk.HEADER_BYTES : end])
+                Oversized(partition, int(entry[BASE_OFFSET]), data[start - batch_parsing.HEADER_BYTES : end])
             )
             entry[COUNT], size = 0, PIECE_BYTES
             bodies.append(b"")
@@ -133,9 +140,9 @@ def _expanded(data: bytes, index: Integers, partition: int) -> tuple[bytes, Inte
 def _next_records(bodies: bytes, index: Integers, partition: int, first_offset: int) -> Batch:
     """As many unread records as fit in a piece. They are marked as read in `index`."""
     data = np.frombuffer(bodies, np.uint8)
-    table = np.empty((walk.COLUMNS, min(int(index[:, COUNT].sum()), PIECE_RECORDS)), np.int64)
-    count = walk.walk_records(data, index, first_offset, table, PIECE_BYTES)
+    table = np.empty((batch_parsing.COLUMNS, min(int(index[:, COUNT].sum()), PIECE_RECORDS)), np.int64)
+    count = batch_parsing.walk_records(data, index, first_offset, table, PIECE_BYTES)
     if count < 0:
         raise ValueError("a batch holds a malformed record")
-    table[walk.PARTITION] = partition
+    table[batch_parsing.PARTITION] = partition
     return Batch(data, table[:, :count])

@@ -19,24 +19,24 @@ class UnavailableError(UserError):
         self.cause = cause
 
 
-Patience: TypeAlias = Callable[[UnavailableError, float], None]
+WaitPolicy: TypeAlias = Callable[[UnavailableError, float], None]
 """Told of a failure and the seconds it has lasted, several times a second. It raises to give up."""
 
 
-def give_up_after(seconds: float) -> Patience:
-    def patience(problem: UnavailableError, waited: float) -> None:
+def give_up_after(seconds: float) -> WaitPolicy:
+    def on_wait(problem: UnavailableError, waited: float) -> None:
         if waited > seconds:
             raise problem
 
-    return patience
+    return on_wait
 
 
-def persist(attempt: Callable[[], Result], patience: Patience) -> Result:
+def retry(attempt: Callable[[], Result], on_wait: WaitPolicy) -> Result:
     started = time.monotonic()
     while True:
         tried = time.monotonic()
         try:
             return attempt()
         except UnavailableError as problem:
-            patience(problem, time.monotonic() - started)
+            on_wait(problem, time.monotonic() - started)
         time.sleep(max(0, tried + RETRY_SECONDS - time.monotonic()))

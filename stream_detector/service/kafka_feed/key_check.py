@@ -9,10 +9,10 @@ from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat, o
 from stream_detector.events.decoding.raw_records import KEY
 from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.schema import FieldType, Schema
-from stream_detector.service.records import records_of
+from stream_detector.service.decoder_input import records_of
 from stream_detector.settings.training import Roles
-from stream_detector.transport.batch import Batch
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
+from stream_detector.transport.record_format.record_table import Batch
 from stream_detector.transport.topics import Topic, Topics
 
 SAMPLE_RECORDS = 20_000

@@ -7,7 +7,15 @@ import numpy as np
 
 from stream_detector.arrays import Bytes, Integers
 from stream_detector.packed import Packed
-from stream_detector.transport.walk import COLUMNS, HEADERS, KEY, OFFSET, PARTITION, TIMESTAMP, VALUE
+from stream_detector.transport.record_format.batch_parsing import (
+    COLUMNS,
+    HEADERS,
+    KEY,
+    OFFSET,
+    PARTITION,
+    TIMESTAMP,
+    VALUE,
+)
 
 _SPANS = [KEY, VALUE, HEADERS]
 

@@ -11,20 +11,21 @@ from stream_detector.detection.detector import Detector
 from stream_detector.detection.stream import Stream
 from stream_detector.errors import UserError
 from stream_detector.events.decoding.decoder import Decoder
-from stream_detector.service import catalogue, logs
-from stream_detector.service.clients import Clients
-from stream_detector.service.continuity import landmark_of
+from stream_detector.service import logs
+from stream_detector.service import metric_catalogue as catalogue
+from stream_detector.service.decoder_input import records_of
+from stream_detector.service.kafka_feed.clients import Clients
+from stream_detector.service.kafka_feed.start_offsets import Start
+from stream_detector.service.kafka_feed.topic_identity import landmark_of
 from stream_detector.service.metrics import Metrics
-from stream_detector.service.models import Models
+from stream_detector.service.model_watcher import ModelWatcher
 from stream_detector.service.progress import Progress
-from stream_detector.service.records import records_of
-from stream_detector.service.starts import Start
 from stream_detector.service.stopping import Interrupted, Stop
-from stream_detector.transport.batch import Batch
-from stream_detector.transport.checkpoints import Owner, Pointer
+from stream_detector.transport.checkpoint_store import Owner, Pointer
 from stream_detector.transport.member import Commit
 from stream_detector.transport.reader import PositionLostError
-from stream_detector.transport.unpacking import PIECE_RECORDS
+from stream_detector.transport.record_format.record_table import Batch
+from stream_detector.transport.record_format.unpacking import PIECE_RECORDS
 
 CHECKPOINT_BYTES_PER_SECOND = 1 << 20
 
@@ -36,7 +37,7 @@ class State:
         self,
         clients: Clients,
         progress: Progress,
-        models: Models,
+        models: ModelWatcher,
         stream: Stream,
         owner: Callable[[], Owner],
         metrics: Metrics,

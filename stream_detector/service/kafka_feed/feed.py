@@ -12,25 +12,26 @@ from stream_detector.detection.stream import Stream
 from stream_detector.detection.verdicts import Verdicts
 from stream_detector.events.batch import Events, Rejection
 from stream_detector.events.decoding.decoder import Decoder
-from stream_detector.service import catalogue, logs
-from stream_detector.service.admission import Admission
-from stream_detector.service.clients import Clients
-from stream_detector.service.continuity import find_origin
-from stream_detector.service.lag import Lag
+from stream_detector.service import logs
+from stream_detector.service import metric_catalogue as catalogue
+from stream_detector.service.decoder_input import records_of
+from stream_detector.service.kafka_feed.admission import Admission
+from stream_detector.service.kafka_feed.clients import Clients
+from stream_detector.service.kafka_feed.key_check import refuse_spread
+from stream_detector.service.kafka_feed.lag import Lag
+from stream_detector.service.kafka_feed.messages import Outputs
+from stream_detector.service.kafka_feed.partition_states import State
+from stream_detector.service.kafka_feed.score_records import score_records
+from stream_detector.service.kafka_feed.start_offsets import Start, find_starts
+from stream_detector.service.kafka_feed.topic_identity import find_origin
 from stream_detector.service.metrics import Metrics
-from stream_detector.service.models import Models
-from stream_detector.service.outputs import Outputs
+from stream_detector.service.model_watcher import ModelWatcher
 from stream_detector.service.progress import Progress
-from stream_detector.service.records import records_of
-from stream_detector.service.scores import score_records
-from stream_detector.service.spread import refuse_spread
-from stream_detector.service.starts import Start, find_starts
-from stream_detector.service.state import State
 from stream_detector.service.status import Status
 from stream_detector.settings.service import ServiceSettings
-from stream_detector.transport.batch import EMPTY
-from stream_detector.transport.codecs import BATCH_BYTES
 from stream_detector.transport.reader import Polled, PositionLostError
+from stream_detector.transport.record_format.decompression import BATCH_BYTES
+from stream_detector.transport.record_format.record_table import EMPTY
 
 OVERSIZED = Rejection("too_large", f"a compressed batch of records that expands past {BATCH_BYTES >> 20} MiB")
 SPREAD_CHECKS = (30, 300, 3_000, 30_000)
@@ -43,7 +44,12 @@ REJECTION_LOG_SECONDS = 10
 
 class KafkaFeed:
     def __init__(
-        self, clients: Clients, settings: ServiceSettings, models: Models, metrics: Metrics, status: Status
+        self,
+        clients: Clients,
+        settings: ServiceSettings,
+        models: ModelWatcher,
+        metrics: Metrics,
+        status: Status,
     ) -> None:
         self._clients, self._settings, self._models = clients, settings, models
         self._metrics, self._status = metrics, status
@@ -171,7 +177,7 @@ class KafkaFeed:
         # 1. Hand back what is done, so that the next owner repeats no alert.
         self._progress.commit()
         self.serving = False
-        self._status.turned(serving=False)
+        self._status.note_turn(serving=False)
         self._report({})
         owned = self._member.join()
         self._metrics.add(catalogue.REBALANCES)

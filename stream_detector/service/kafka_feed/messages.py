@@ -6,7 +6,7 @@ from functools import partial
 
 from stream_detector.detection.alert import Alert, Value
 from stream_detector.events.batch import Rejection
-from stream_detector.service import catalogue
+from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Metrics
 from stream_detector.settings.service import ServiceSettings
 from stream_detector.transport.producer import Message

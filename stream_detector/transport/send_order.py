@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from stream_detector.arrays import Integers
 from stream_detector.packed import Packed
-from stream_detector.transport.batch import Batch
+from stream_detector.transport.record_format.record_table import Batch
 
 Moments: TypeAlias = npt.NDArray[np.complex128]
 """A timestamp in each real part and a sequence number in each imaginary part.

@@ -5,20 +5,20 @@ from contextlib import ExitStack, closing
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.settings.service import ServiceSettings
-from stream_detector.transport.bulk import BulkWriter
-from stream_detector.transport.checkpoints import CheckpointStore
+from stream_detector.transport.bulk_writer import BulkWriter
+from stream_detector.transport.checkpoint_store import CheckpointStore
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.member import Member
 from stream_detector.transport.producer import Producer
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
 from stream_detector.transport.registry import Registry
+from stream_detector.transport.retrying import WaitPolicy, give_up_after
 from stream_detector.transport.topics import Topics
-from stream_detector.transport.waiting import Patience, give_up_after
 
 
 class Clients:
     def __init__(
-        self, connection: ConnectionSettings, settings: ServiceSettings, patience: Patience, stack: ExitStack
+        self, connection: ConnectionSettings, settings: ServiceSettings, on_wait: WaitPolicy, stack: ExitStack
     ) -> None:
         """Everything opened is closed by `stack`."""
         outputs = [settings.alerts_topic, settings.dead_letter_topic]
@@ -29,9 +29,9 @@ class Clients:
                 "two of events, alerts, scores, dead letters and checkpoints share a topic; give each its own"
             )
         self._connection = connection
-        cluster = Cluster(connection, patience)
+        cluster = Cluster(connection, on_wait)
         self.registry = connection.schema_registry or ""
-        self.schemas = Registry(connection, patience) if connection.schema_registry else None
+        self.schemas = Registry(connection, on_wait) if connection.schema_registry else None
         self.impatient_schemas = Registry(connection, give_up_after(0)) if self.schemas else None
         self.topics = stack.enter_context(closing(Topics(cluster)))
         self.topic = self.topics.existing(settings.topic)

@@ -15,14 +15,14 @@ from stream_detector.errors import UserError
 from stream_detector.events.decoding.decoder import UnreadableFormat
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.packed import Packed
-from stream_detector.service.records import records_of
+from stream_detector.service.decoder_input import records_of
 from stream_detector.service.stopping import Stop
 from stream_detector.transport.cluster import Cluster, NotAuthorizedError
 from stream_detector.transport.member import Member
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
 from stream_detector.transport.reader import PositionLostError
+from stream_detector.transport.retrying import RETRY_SECONDS
 from stream_detector.transport.topics import Topic, Topics
-from stream_detector.transport.waiting import RETRY_SECONDS
 
 SAMPLE_RECORDS = 100
 """Of each partition of the copy."""

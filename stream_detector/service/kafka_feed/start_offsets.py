@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from stream_detector.service.clients import Clients
+from stream_detector.service.kafka_feed.clients import Clients
 from stream_detector.settings.kafka import StartSettings
-from stream_detector.transport.checkpoints import Pointer, pointers_of
+from stream_detector.transport.checkpoint_store import Pointer, pointers_of
 from stream_detector.transport.member import Commit
 
 

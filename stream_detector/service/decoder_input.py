@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.packed import NULL
-from stream_detector.transport.batch import Batch
+from stream_detector.transport.record_format.record_table import Batch
 
 
 def without_tombstones(batch: Batch) -> Batch:

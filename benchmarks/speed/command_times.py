@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.speed.events import Traffic
 from benchmarks.speed.stage import Stage, Workload
 from benchmarks.speed.timing import COMMAND, Cost, cost_of, peer, print_headings, print_row
+from benchmarks.speed.traffic import Traffic
 from stream_detector import Detector, load
 
 _SIZES = [(3, 1), (3, 2_000_000), (500, 1), (500, 50_000)]

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from stream_detector.errors import UserError
-from stream_detector.transport.batch import EMPTY, Batch
 from stream_detector.transport.cluster import Cluster
-from stream_detector.transport.codecs import BATCH_BYTES
-from stream_detector.transport.order import moments
 from stream_detector.transport.reader import Reader
-from stream_detector.transport.unpacking import PIECE_BYTES, PIECE_RECORDS, Oversized
+from stream_detector.transport.record_format.decompression import BATCH_BYTES
+from stream_detector.transport.record_format.record_table import EMPTY, Batch
+from stream_detector.transport.record_format.unpacking import PIECE_BYTES, PIECE_RECORDS, Oversized
+from stream_detector.transport.send_order import moments
 
 ROUND_RECORDS = 32_768
 ROUND_BYTES = 32 << 20
@@ -80,7 +80,7 @@ class RangeReader:
             polled = reader.poll(ahead=False)
             if not polled.positions:
                 symptom = f"no records from topic {reader.topic}"
-                self._cluster.patience(self._cluster.unavailable(symptom), time.monotonic() - started)
+                self._cluster.on_wait(self._cluster.unavailable(symptom), time.monotonic() - started)
             for entry in polled.oversized:
                 if entry.offset < offsets.stop:
                     self.on_oversized(entry)

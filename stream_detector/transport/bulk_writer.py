@@ -6,10 +6,10 @@ import numpy as np
 
 from stream_detector.arrays import Integers
 from stream_detector.packed import NULL, Packed
-from stream_detector.transport.packing import key_hashes, pack, sizes
 from stream_detector.transport.producer import Producer
+from stream_detector.transport.record_format.batch_parsing import HEADER_BYTES
+from stream_detector.transport.record_format.packing import key_hashes, pack, sizes
 from stream_detector.transport.topics import Topic
-from stream_detector.transport.walk import HEADER_BYTES
 
 BATCH_BYTES = 512 << 10
 _NO_HEADERS = Packed.of([b"\0"])

@@ -15,7 +15,7 @@ from stream_detector.packed import NULL
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.member import Commit
 from stream_detector.transport.producer import Message, Producer, Receipt
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
 from stream_detector.transport.reader import PositionLostError
 from stream_detector.transport.topics import Topic, Topics
 

@@ -13,15 +13,15 @@ from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.input_check import InputCheck, identifying_fields
 from stream_detector.model.model import Model
 from stream_detector.service import logs
-from stream_detector.service.clients import Clients
-from stream_detector.service.models import Models, redacted_fields
-from stream_detector.service.records import records_of
+from stream_detector.service.decoder_input import records_of
+from stream_detector.service.kafka_feed.clients import Clients
+from stream_detector.service.model_watcher import ModelWatcher, redacted_fields
 from stream_detector.service.stopping import Interrupted, Stop
 from stream_detector.settings.service import ServiceSettings
-from stream_detector.transport.checkpoints import Owner, Pointer, pointers_of
+from stream_detector.transport.checkpoint_store import Owner, Pointer, pointers_of
 from stream_detector.transport.member import Commit
 from stream_detector.transport.reader import PositionLostError
-from stream_detector.transport.waiting import UnavailableError
+from stream_detector.transport.retrying import UnavailableError
 
 NAMED_VERSIONS = 8
 """How many of the folder's versions each commit names."""
@@ -38,7 +38,7 @@ def _fit_check(model: Model, schemas: Schemas | None) -> InputCheck:
 
 
 class Admission:
-    def __init__(self, clients: Clients, settings: ServiceSettings, models: Models, stop: Stop) -> None:
+    def __init__(self, clients: Clients, settings: ServiceSettings, models: ModelWatcher, stop: Stop) -> None:
         """Raises `UserError` before the group is joined, so that a refusal disturbs no running instance."""
         self._clients, self._settings, self._models, self._stop = clients, settings, models, stop
         self._started = round(time.time(), 3)

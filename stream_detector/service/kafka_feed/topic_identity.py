@@ -9,11 +9,11 @@ from contextlib import suppress
 
 from crc32c import crc32c
 
-from stream_detector.service.clients import Clients
-from stream_detector.transport.batch import Batch
-from stream_detector.transport.checkpoints import Landmark, Pointer, pointers_of
+from stream_detector.service.kafka_feed.clients import Clients
+from stream_detector.transport.checkpoint_store import Landmark, Pointer, pointers_of
 from stream_detector.transport.member import Commit
 from stream_detector.transport.reader import PositionLostError
+from stream_detector.transport.record_format.record_table import Batch
 
 
 def landmark_of(batch: Batch, row: int) -> Landmark:

@@ -5,7 +5,7 @@ import time
 
 from stream_detector.errors import UserError
 from stream_detector.service import logs
-from stream_detector.transport.ranges import RangeReader
+from stream_detector.transport.range_reader import RangeReader
 from stream_detector.transport.topics import Topic, Topics
 
 INHERITED = ("max.message.bytes", "retention.ms", "retention.bytes", "message.timestamp.after.max.ms")

@@ -12,7 +12,8 @@ from stream_detector.events.names import listing
 from stream_detector.events.privacy.redaction import is_redacted
 from stream_detector.model import folder
 from stream_detector.model.model import Model
-from stream_detector.service import catalogue, logs
+from stream_detector.service import logs
+from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Metrics
 from stream_detector.settings.detection import DetectionSettings
 
@@ -24,7 +25,7 @@ def redacted_fields(model: Model) -> list[str]:
     return model.redaction.fields if model.redaction else []
 
 
-class Models:
+class ModelWatcher:
     def __init__(
         self,
         path: Path,

@@ -1,0 +1,1 @@
+"""The service's feed from Kafka: joining a group, restoring state, publishing and committing."""

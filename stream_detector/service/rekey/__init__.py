@@ -1,0 +1,1 @@
+"""The `rekey` command, which copies a topic into one that is keyed by the entity."""

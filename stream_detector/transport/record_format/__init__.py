@@ -1,0 +1,1 @@
+"""Kafka's binary record batches, read into columns and written from them."""
