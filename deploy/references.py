@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from stream_detector.cli.commands import COMMANDS
-from stream_detector.cli.settings import Settings, named_fields
+from stream_detector.cli.settings import fields_of
 from stream_detector.detection.alert import Alert
 from stream_detector.service.metric_catalogue import CATALOGUE
+from stream_detector.settings.commands import COMMANDS
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
@@ -30,10 +30,10 @@ def _metrics() -> Iterator[tuple[str, ...]]:
 
 
 def _settings() -> Iterator[tuple[str, ...]]:
-    for name, field in sorted(named_fields([Settings]).items()):
-        users = [command.name for command in COMMANDS if name in command.settings]
-        commands = "all" if len(users) == len(COMMANDS) else ", ".join(users)
-        default = f"`{field.default}`" if field.default else ""
+    """Where commands describe a setting in their own words, the table has the first command's."""
+    for name, field in sorted(fields_of(*reversed(COMMANDS.values())).items()):
+        commands = ", ".join(key for key, command in COMMANDS.items() if name in fields_of(command))
+        default = f"`{field.default}`" if field.default and not field.is_required() else ""
         yield f"`{name}`", default, commands, " ".join((field.description or "").split())
 
 

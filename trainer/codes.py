@@ -20,19 +20,12 @@ from stream_detector.events.source import Readable, Source, open_source
 from stream_detector.features.encoder import clipped
 from stream_detector.model.folder import load
 from stream_detector.model.model import Model
-from stream_detector.settings.commands import ClusterSettings
-from stream_detector.settings.detection import DetectionSettings, RedactionSettings
-from stream_detector.settings.options import checked
-from stream_detector.settings.reading import ReadingSettings
-from stream_detector.settings.training import SeedSettings
+from stream_detector.settings.detection import DetectionSettings
+from stream_detector.settings.options import EncodingOptions
 
 _CLUSTERED_EVENTS = 20_000
 _FAR_OUT = 4
 """Times the distance from the middle within which nearly all codes lie."""
-
-
-class EncodingOptions(ClusterSettings, SeedSettings, RedactionSettings, ReadingSettings):
-    pass
 
 
 @dataclass(frozen=True)
@@ -66,7 +59,7 @@ def encode(events: Readable, model: Path | str, **settings: Any) -> pl.DataFrame
 
 def code_batches(events: Readable, model: Path | str, **settings: Any) -> Iterator[pl.DataFrame]:
     """As `encode`, in bounded memory. Clusters take a first reading of the events, for a sample."""
-    options = checked(EncodingOptions, settings)
+    options = EncodingOptions.checked(settings)
     trained, source = load(model), open_source(events, options)
     clusters = None
     if options.clusters:

@@ -15,15 +15,10 @@ from stream_detector.events.schema import FieldType, Schema
 from stream_detector.events.source import Readable, open_source
 from stream_detector.model.folder import load
 from stream_detector.model.model import Model
-from stream_detector.settings.commands import ModelVersionSettings
-from stream_detector.settings.options import ScoringOptions, checked
+from stream_detector.settings.options import ScoringOptions
 from trainer.fitting.sampling import events_per_day
 
 ALERT_RATES = (0.0001, 0.001, 0.01, 0.05)
-
-
-class EvaluationOptions(ScoringOptions, ModelVersionSettings):
-    pass
 
 
 class Outcome(BaseModel):
@@ -50,7 +45,7 @@ class Evaluation(BaseModel):
 
 
 def evaluate(events: Readable, model: Path | str, label: str | None = None, **settings: Any) -> Evaluation:
-    options = checked(EvaluationOptions, settings)
+    options = ScoringOptions.checked(settings)
     detector = Detector(load(model, options.version), options)
     label, time = label or detector.model.roles.label, detector.model.roles.time
     if not label:

@@ -11,10 +11,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from stream_detector.cli.printing import plain
-from stream_detector.cli.settings import Settings, required
 from stream_detector.detection.alert import Alert
 from stream_detector.packed import Packed
 from stream_detector.service.stopping import Stop
+from stream_detector.settings.commands import Alerts
 from stream_detector.transport.lines import LineReader
 
 LONGEST_ALERT = 16 << 20
@@ -23,7 +23,7 @@ REMEMBERED_IDS = 100_000
 _STYLES = {"info": "36", "warning": "33", "critical": "1;31", "name": "1", "aside": "2"}
 
 
-def main(settings: Settings) -> None:
+def main(settings: Alerts) -> None:
     stop, view = Stop(), _View(coloured=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     for values in _from_lines(settings.input) if settings.input else _from_topic(settings):
         parsed = list(_parsed(values))
@@ -45,13 +45,13 @@ def _from_lines(name: str) -> Iterator[Packed]:
             yield lines.read()
 
 
-def _from_topic(settings: Settings) -> Iterator[Packed]:
+def _from_topic(settings: Alerts) -> Iterator[Packed]:
     """With no group, so that looking changes nothing."""
     from stream_detector.transport.cluster import Cluster  # a pipe should not load the Kafka client
     from stream_detector.transport.reader import Reader
     from stream_detector.transport.topics import Topics
 
-    required(settings.brokers, "brokers")
+    settings.require_brokers()
     cluster, name = Cluster(settings), settings.alerts_topic
     with closing(Topics(cluster)) as topics:
         partitions = range(topics.existing(name).partitions)

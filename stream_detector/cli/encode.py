@@ -2,18 +2,19 @@
 
 import sys
 
-from stream_detector.cli.settings import Settings, required
 from stream_detector.cli.sources import open_events
 from stream_detector.events.files.table_writer import TableWriter
-from trainer.codes import EncodingOptions, code_batches
+from stream_detector.settings.commands import Encode
+from stream_detector.settings.options import EncodingOptions
+from trainer.codes import code_batches
 
 
-def main(settings: Settings, events: str) -> None:
-    model, output = required(settings.model, "model"), required(settings.output, "output")
+def main(settings: Encode, events: str) -> None:
+    source = open_events([events], settings, settings.output)
     rows = rejected = 0
-    with TableWriter(output) as writer:
-        for table in code_batches(open_events([events], settings), model, **settings.given(EncodingOptions)):
+    with TableWriter(settings.output) as writer:
+        for table in code_batches(source, settings.model, **settings.given(EncodingOptions)):
             writer.write(table)
             rows, rejected = rows + table.height, rejected + table["z0"].null_count()
     gaps = f" Rejected events leave {rejected:,} of them empty; `score` says why." if rejected else ""
-    print(f"Wrote {rows:,} rows to {output}.{gaps}", file=sys.stderr)
+    print(f"Wrote {rows:,} rows to {settings.output}.{gaps}", file=sys.stderr)

@@ -1,15 +1,16 @@
 """`stream-detector evaluate`."""
 
 from stream_detector.cli.printing import print_table
-from stream_detector.cli.settings import Settings, required
 from stream_detector.cli.sources import open_events
-from trainer.evaluation import EvaluationOptions, Outcome, evaluate
+from stream_detector.settings.commands import Evaluate
+from stream_detector.settings.options import ScoringOptions
+from trainer.evaluation import Outcome, evaluate
 from trainer.summary import percent
 
 
-def main(settings: Settings, events: str) -> None:
-    source, model = open_events([events], settings), required(settings.model, "model")
-    result = evaluate(source, model, settings.label, **settings.given(EvaluationOptions))
+def main(settings: Evaluate, events: str) -> None:
+    source, model = open_events([events], settings), settings.model
+    result = evaluate(source, model, settings.label, **settings.given(ScoringOptions))
     if settings.as_json:
         print(result.model_dump_json(indent=2))
         return

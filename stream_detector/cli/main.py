@@ -6,23 +6,27 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
-from typing import Any, NoReturn, get_origin
+from typing import NoReturn, get_origin
 
-from stream_detector.cli.commands import COMMANDS, Command
-from stream_detector.cli.settings import flag, gather, is_secret
+from stream_detector.cli.settings import fields_of, gather, is_secret
 from stream_detector.errors import UserError
+from stream_detector.settings.commands import COMMANDS, Command
+from stream_detector.settings.group import flag
 
 TRAINER_PACKAGES = ("torch", "sklearn", "scipy", "matplotlib", "jinja2")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        _run(vars(_parser().parse_args(argv)))
+        flags = vars(_parser().parse_args(argv))
+        name, config = flags.pop("command"), flags.pop("config", None)
+        arguments = [flags.pop("argument")] if "argument" in flags else []
+        settings = gather(COMMANDS[name], flags, config)
+        import_module(f"stream_detector.cli.{name}").main(settings, *arguments)  # late, so --help is quick
     except UserError as error:
         return _fail(str(error))
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush raises again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit raises too
         return 128 + signal.SIGPIPE
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}; check the path" if error.filename else str(error))
@@ -33,14 +37,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 0
-
-
-def _run(flags: dict[str, Any]) -> None:
-    name = flags.pop("command")
-    arguments = [flags.pop("argument")] if "argument" in flags else []
-    config = flags.pop("config", None)
-    settings = gather(flags, config)
-    import_module(f"stream_detector.cli.{name}").main(settings, *arguments)
 
 
 def _fail(message: str) -> int:
@@ -56,38 +52,28 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="stream-detector", description="Streaming anomaly detection for Kafka.")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for command in COMMANDS:
+    for name, command in COMMANDS.items():
         subparser = subparsers.add_parser(
-            command.name,
-            help=command.summary,
-            description=command.summary,
-            usage=f"%(prog)s {command.argument.name + ' ' if command.argument else ''}[options]",
-            argument_default=argparse.SUPPRESS,
+            name,
+            help=command.__doc__,
+            description=command.__doc__,
+            usage=" ".join(filter(None, ["%(prog)s", command.argument.get("metavar"), "[options]"])),
+            argument_default=argparse.SUPPRESS,  # a flag that is not given must not override a variable
             allow_abbrev=False,
         )
-        _add_options(subparser, command)
+        _add_arguments(subparser, command)
     return parser
 
 
-def _add_options(parser: argparse.ArgumentParser, command: Command) -> None:
-    if argument := command.argument:
-        parser.add_argument(
-            "argument",
-            metavar=argument.name,
-            help=argument.help,
-            nargs="+" if argument.many else None,
-            choices=argument.choices,
-        )
-    for name, field in command.settings.items():
-        if is_secret(field) or get_origin(field.annotation) is dict:
-            continue
-        text = (field.description or "") + (f" Default: {field.default}." if field.default else "")
-        action = "append" if get_origin(field.annotation) is list else "store"
-        parser.add_argument(
-            flag(name),
-            help=text.replace("%", "%%"),
-            action="store_true" if field.annotation is bool else action,
-        )
-    parser.add_argument(
-        "--config", type=Path, help="A TOML file of settings. Flags and variables win over it."
-    )
+def _add_arguments(parser: argparse.ArgumentParser, command: type[Command]) -> None:
+    if command.argument:
+        parser.add_argument("argument", **command.argument)
+    for name, field in fields_of(command).items():
+        value_type = get_origin(field.annotation) or field.annotation
+        if not is_secret(field) and value_type is not dict:
+            default = f" Default: {field.default}." if field.default and not field.is_required() else ""
+            action = "store_true" if value_type is bool else "append" if value_type is list else "store"
+            parser.add_argument(
+                flag(name), help=f"{field.description}{default}".replace("%", "%%"), action=action
+            )
+    parser.add_argument("--config", help="A TOML file of settings. Flags and variables win over it.")

@@ -3,17 +3,14 @@
 import sys
 
 from stream_detector.cli.printing import print_table
-from stream_detector.cli.settings import Settings, required
 from stream_detector.events.files.table_writer import TableWriter
+from stream_detector.settings.commands import Recommend
 from trainer.recommendations.ranking import recommendation_batches
 
 
-def main(settings: Settings) -> None:
+def main(settings: Recommend) -> None:
     batches = recommendation_batches(
-        required(settings.model, "model"),
-        settings.for_entities,
-        top=settings.top,
-        redact_key=settings.redact_key,
+        settings.model, settings.for_entities, top=settings.top, redact_key=settings.redact_key
     )
     if not settings.output:
         for table in batches:

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack, closing, suppress
 
-from stream_detector.cli.settings import Settings, required
 from stream_detector.errors import UserError
 from stream_detector.service import logs
 from stream_detector.service.metrics import Metrics
@@ -12,6 +11,7 @@ from stream_detector.service.rekey.copying import KeyBuilder, Rekeyer
 from stream_detector.service.rekey.target_topic import ensure_target
 from stream_detector.service.status import Status
 from stream_detector.service.stopping import Interrupted, Stop
+from stream_detector.settings.commands import Rekey
 from stream_detector.transport.bulk_writer import BulkWriter
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.member import Member
@@ -21,9 +21,9 @@ from stream_detector.transport.registry import Registry
 from stream_detector.transport.topics import Topics
 
 
-def main(settings: Settings) -> None:
-    required(settings.brokers, "brokers")
-    fields, name = required(settings.entity, "entity"), settings.to or f"{settings.topic}-by-entity"
+def main(settings: Rekey) -> None:
+    settings.require_brokers()
+    fields, name = settings.entity, settings.to or f"{settings.topic}-by-entity"
     if name == settings.topic:
         raise UserError("a topic cannot be copied into itself; choose another --to")
     logs.configure(settings.log_level)

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import TypeAlias
 
-from stream_detector.cli.settings import Settings, required
 from stream_detector.errors import UserError
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.files.json_lines import json_lines
 from stream_detector.packed import Packed
 from stream_detector.service.rekey.copying import KeyBuilder
 from stream_detector.service.stopping import Stop
+from stream_detector.settings.commands import Replay
 from stream_detector.transport.bulk_writer import BulkWriter
 from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.lines import LineReader
@@ -26,8 +26,8 @@ PACE_SECONDS = 0.005
 LONGEST_LINE = 16 << 20
 
 
-def main(settings: Settings, file: str) -> None:
-    required(settings.brokers, "brokers")
+def main(settings: Replay, file: str) -> None:
+    settings.require_brokers()
     batches = _from_stdin(settings) if file == "-" else _from_file(file, settings)
     first = list(itertools.islice(batches, 1))  # a mistake in the input should not leave a new topic behind
     cluster = Cluster(settings)
@@ -48,12 +48,12 @@ def main(settings: Settings, file: str) -> None:
     print(f"Sent {writer.written:,} events to {topic.name}.", file=sys.stderr)
 
 
-def _from_file(file: str, settings: Settings) -> Iterator[KeysAndValues]:
+def _from_file(file: str, settings: Replay) -> Iterator[KeysAndValues]:
     keying = KeyBuilder(settings.key)
     return ((keying.checked(keys), values) for keys, values in json_lines(file, settings, settings.key))
 
 
-def _from_stdin(settings: Settings) -> Iterator[KeysAndValues]:
+def _from_stdin(settings: Replay) -> Iterator[KeysAndValues]:
     """Yields several times a second, even if empty."""
     keying, lines = KeyBuilder(settings.key), LineReader(sys.stdin.fileno(), LONGEST_LINE)
     while not lines.ended:

@@ -5,18 +5,17 @@ import os
 import sys
 from contextlib import ExitStack, suppress
 
-from stream_detector.cli.settings import Settings, required
 from stream_detector.errors import UserError
 from stream_detector.service import logs
 from stream_detector.service.stopping import Interrupted, Stop
+from stream_detector.settings.commands import Run
 
 THREAD_VARIABLES = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-def main(settings: Settings) -> None:
-    required(settings.model, "model")
+def main(settings: Run) -> None:
     if not settings.input:
-        required(settings.brokers, "brokers")
+        settings.require_brokers()
     elif settings.scores_topic:
         raise UserError("--scores-topic needs Kafka, which --input replaces; for a file, use `score`")
     logs.configure(settings.log_level)
@@ -29,7 +28,7 @@ def main(settings: Settings) -> None:
     logs.info("stopped")
 
 
-def _serve(settings: Settings, stop: Stop, stack: ExitStack) -> None:
+def _serve(settings: Run, stop: Stop, stack: ExitStack) -> None:
     """Imports come late, since numpy and polars read the thread variables as they load."""
     from stream_detector.service.loop import Feed, serve
     from stream_detector.service.metrics import Metrics
@@ -47,25 +46,21 @@ def _serve(settings: Settings, stop: Stop, stack: ExitStack) -> None:
         if not settings.input or "metrics_port" in settings.model_fields_set:
             raise
         url = f"off: {error}"  # a pipeline that never asked for metrics should not fail over them
-    models = ModelWatcher(
-        required(settings.model, "model"), settings, metrics, settings.version, settings.unredact
-    )
+    models = ModelWatcher(settings.model, settings, metrics, settings.version, settings.unredact)
     feed: Feed
     if settings.input:
-        from stream_detector.cli.sources import open_events
+        from stream_detector.events.source import open_source
         from stream_detector.service.line_feeds import FileFeed, PipeFeed
 
         if settings.input == "-":
             feed = PipeFeed(sys.stdin.fileno(), models, settings.group)
         else:
-            feed = FileFeed(open_events([settings.input], settings), models, settings.group)
+            feed = FileFeed(open_source(settings.input, settings), models, settings.group)
     else:
         from stream_detector.service.kafka_feed.clients import Clients
         from stream_detector.service.kafka_feed.feed import KafkaFeed
 
-        feed = KafkaFeed(
-            Clients(settings, settings, status.on_wait, stack), settings, models, metrics, status
-        )
+        feed = KafkaFeed(Clients(settings, status.on_wait, stack), settings, models, metrics, status)
     gc.freeze()  # what is loaded by now stays, so collections need not walk it
     gc.enable()
     logs.info("started", model=models.current.id, metrics=url)

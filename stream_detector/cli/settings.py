@@ -1,109 +1,72 @@
-"""One model of all settings, gathered from flags, then variables, then the TOML file."""
+"""Gather a command's settings. Flags win over environment variables, and those over the TOML file."""
 
 import difflib
+import inspect
 import json
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
-from pydantic import BaseModel, SecretStr
+from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 
 from stream_detector.errors import UserError
-from stream_detector.settings import commands, detection, kafka, reading, service, simulation, training
-from stream_detector.settings.options import checked
+from stream_detector.settings.commands import COMMANDS, Command
+from stream_detector.settings.group import VARIABLE_PREFIX
 
-PREFIX = "STREAM_DETECTOR_"
-CONFIG_VARIABLE = f"{PREFIX}CONFIG"
-
-Value = TypeVar("Value")
+CONFIG_VARIABLE = f"{VARIABLE_PREFIX}CONFIG"
 
 
-class Settings(
-    commands.ModelSettings,
-    commands.ModelVersionSettings,
-    training.RoleSettings,
-    training.NetworkSettings,
-    training.RetrainingSettings,
-    training.SeedSettings,
-    detection.DetectionSettings,
-    reading.ReadingSettings,
-    kafka.ConnectionSettings,
-    kafka.RangeSettings,
-    service.ServiceSettings,
-    kafka.ReplaySettings,
-    kafka.RekeySettings,
-    kafka.FollowSettings,
-    simulation.SimulationSettings,
-    commands.PaceSettings,
-    commands.OutputSettings,
-    commands.EvaluationSettings,
-    commands.VersionSettings,
-    commands.ClusterSettings,
-    commands.ReportSettings,
-    commands.RecommendationSettings,
-    commands.LogSettings,
-):
-    def given(self, group: type[BaseModel]) -> dict[str, Any]:
-        """The settings of one group that the user set, as keyword arguments."""
-        return {name: getattr(self, name) for name in group.model_fields if name in self.model_fields_set}
-
-
-def named_fields(groups: Iterable[type[BaseModel]]) -> dict[str, FieldInfo]:
-    return {field.alias or name: field for group in groups for name, field in group.model_fields.items()}
+def fields_of(*commands: type[Command]) -> dict[str, FieldInfo]:
+    """By the names that users write. The order is that of `--help`: a class's own, then each base's."""
+    return {
+        field.alias or name: field
+        for command in commands
+        for group in command.__mro__
+        for name in inspect.get_annotations(group)
+        if (field := command.model_fields.get(name))
+    }
 
 
 def is_secret(field: FieldInfo) -> bool:
     return SecretStr in get_args(field.annotation)
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def gather(command: type[Command], flags: Mapping[str, Any], config: Path | str | None = None) -> Command:
+    """A setting of another command is ignored, so that one file can serve them all."""
+    known, own, values = fields_of(*COMMANDS.values()), fields_of(command), {}
+    secret_files = {f"{name}_file": name for name, field in known.items() if is_secret(field)}
+    for name, value, origin in _file_and_variables(config or os.environ.get(CONFIG_VARIABLE)):
+        if name in own:
+            takes_json = isinstance(value, str) and get_origin(own[name].annotation) in (list, dict)
+            values[name] = _from_json(value, origin) if takes_json else value
+        elif secret_files.get(name) in own:
+            values[secret_files[name]] = Path(value).read_text("utf-8").rstrip("\r\n")
+        elif name not in known and name not in secret_files:
+            nearest = difflib.get_close_matches(name, known, n=1)
+            cure = f"did you mean {nearest[0]}?" if nearest else "docs/settings.md lists them all"
+            raise UserError(f"unknown setting {origin}; {cure}")
+    return command.checked({**values, **flags})
 
 
-def required(value: Value | None, name: str) -> Value:
-    """A setting that has no default, and that this command cannot do without."""
-    if not value:
-        raise UserError(f"{flag(name)} is required; pass it, or set {PREFIX}{name.upper()}")
-    return value
-
-
-def gather(flags: Mapping[str, Any], config: Path | None) -> Settings:
-    config = config or (Path(os.environ[CONFIG_VARIABLE]) if os.environ.get(CONFIG_VARIABLE) else None)
-    values = {**(_from_file(config) if config else {}), **_from_variables(), **flags}
-    return checked(Settings, values)
-
-
-def _from_file(path: Path) -> dict[str, Any]:
+def _file_and_variables(config: Path | str | None) -> Iterator[tuple[str, Any, str]]:
+    """Each setting's name, its value and where it was found. Variables come last, so that they win."""
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
+        table = tomllib.loads(Path(config).read_text("utf-8-sig")) if config else {}
     except ValueError as error:
-        raise UserError(f"{path} is not valid TOML: {error}") from None
-    return dict(_setting(key.replace("-", "_"), value, f"{key} in {path}") for key, value in table.items())
+        raise UserError(f"{config} is not valid TOML: {error}") from None
+    for key, value in table.items():
+        yield key.replace("-", "_"), value, f"{key} in {config}"
+    for variable, text in os.environ.items():
+        if variable.startswith(VARIABLE_PREFIX) and variable != CONFIG_VARIABLE and text:
+            yield variable.removeprefix(VARIABLE_PREFIX).lower(), text, variable
 
 
-def _from_variables() -> dict[str, Any]:
-    return dict(
-        _setting(variable.removeprefix(PREFIX).lower(), text, variable)
-        for variable, text in os.environ.items()
-        if variable.startswith(PREFIX) and variable != CONFIG_VARIABLE and text
-    )
-
-
-def _setting(name: str, value: Any, where: str) -> tuple[str, Any]:
-    """Check a name, and read the forms that only files and variables have."""
-    fields = named_fields([Settings])
-    if (secret := name.removesuffix("_file")) != name and secret in fields and is_secret(fields[secret]):
-        return secret, Path(value).read_text("utf-8").rstrip("\r\n")
-    if name not in fields:
-        nearest = difflib.get_close_matches(name, fields, n=1)
-        cure = f"did you mean {nearest[0]}?" if nearest else "docs/settings.md lists them all"
-        raise UserError(f"unknown setting {where}; {cure}")
-    if isinstance(value, str) and get_origin(fields[name].annotation) in (list, dict):
-        try:
-            return name, json.loads(value) if value.startswith(("[", "{")) else [value]
-        except ValueError:
-            raise UserError(f'{where} is not valid JSON; write a list as ["a", "b"]') from None
-    return name, value
+def _from_json(text: str, origin: str) -> Any:
+    """Text that does not start like a list or an object is a list of one item."""
+    try:
+        return json.loads(text) if text.startswith(("[", "{")) else [text]
+    except ValueError:
+        raise UserError(f'{origin} is not valid JSON; write a list as ["a", "b"]') from None

@@ -4,14 +4,14 @@ import sys
 import time
 from datetime import UTC, datetime
 
-from stream_detector.cli.settings import Settings
+from stream_detector.settings.commands import Simulate
 from stream_detector.simulation.events import PRESENT, batches
 
 DEFAULT_EVENTS = 50_000
 TICK_SECONDS = 0.01
 
 
-def main(settings: Settings, kind: str) -> None:
+def main(settings: Simulate, kind: str) -> None:
     """--rate paces the output only. The simulated clock keeps each entity's own pace."""
     rate = settings.rate
     start = datetime.now(UTC) if isinstance(settings.start_time, str) else settings.start_time

@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from stream_detector.cli.settings import Settings, required
 from stream_detector.errors import UserError
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.source import RecordSource, Source, chain, open_source
-from stream_detector.settings.kafka import topic_name
+from stream_detector.settings.kafka import SourceSettings, topic_name
 
 TOPIC_PREFIX = "kafka:"
 
 
-def open_events(names: list[str], settings: Settings) -> Source:
-    """Files, and `kafka:TOPIC` between --since and --until."""
+def open_events(names: list[str], settings: SourceSettings, output: Path | None = None) -> Source:
+    """Files, and `kafka:TOPIC` between --since and --until. None may be the command's `output`."""
     if (settings.since or settings.until) and not any(name.startswith(TOPIC_PREFIX) for name in names):
         raise UserError("--since and --until apply only to kafka:TOPIC; leave them out for a file")
-    if (output := settings.output) and any(Path(name).resolve() == output.resolve() for name in names):
+    if output and any(Path(name).resolve() == output.resolve() for name in names):
         raise UserError(f"--output would replace {output}, which holds the events; name another file")
     return chain(
         [
@@ -29,7 +28,7 @@ def open_events(names: list[str], settings: Settings) -> Source:
     )
 
 
-def _open_topic(name: str, settings: Settings) -> Source:
+def _open_topic(name: str, settings: SourceSettings) -> Source:
     """The offsets are fixed now, so that every pass reads the same records."""
     from stream_detector.service.decoder_input import (
         records_of,  # reading a file should not load the Kafka client
@@ -39,7 +38,7 @@ def _open_topic(name: str, settings: Settings) -> Source:
     from stream_detector.transport.registry import Registry
     from stream_detector.transport.topics import Topics
 
-    required(settings.brokers, "brokers")
+    settings.require_brokers()
     try:
         topic_name(name)
     except ValueError as error:

@@ -4,9 +4,10 @@ import shlex
 from typing import Any
 
 from stream_detector.cli.printing import plain, print_table, progress_bar
-from stream_detector.cli.settings import Settings, flag, required
 from stream_detector.cli.sources import open_events
 from stream_detector.model.model import Model
+from stream_detector.settings.commands import Train
+from stream_detector.settings.group import flag
 from stream_detector.settings.options import TrainingOptions
 from trainer.retraining.inheritance import Predecessor
 from trainer.summary import Comparison, Summary, percent
@@ -15,8 +16,8 @@ from trainer.training import train
 _LISTED_FIELDS = 40
 
 
-def main(settings: Settings, history: list[str]) -> None:
-    folder, given = required(settings.model, "model"), settings.given(TrainingOptions)
+def main(settings: Train, history: list[str]) -> None:
+    folder, given = settings.model, settings.given(TrainingOptions)
     options = Predecessor.in_folder(folder).options(given)  # files are read by the inherited settings too
     source = open_events(history, settings.model_copy(update=dict(options)))
     with progress_bar() as progress:

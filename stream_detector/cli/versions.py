@@ -6,16 +6,16 @@ from itertools import zip_longest
 from pathlib import Path
 
 from stream_detector.cli.printing import print_table
-from stream_detector.cli.settings import Settings, required
 from stream_detector.detection.privacy import exposed_fields
 from stream_detector.errors import UserError
 from stream_detector.events.names import listing
 from stream_detector.model import folder
 from stream_detector.model.promotions import Promotion
+from stream_detector.settings.commands import Versions
 
 
-def main(settings: Settings) -> None:
-    place = required(settings.model, "model")
+def main(settings: Versions) -> None:
+    place = settings.model
     if settings.use is not None and settings.roll_back:
         raise UserError("--use and --roll-back each choose a version; give one of them")
     chosen = folder.previous_version(place) if settings.roll_back else settings.use

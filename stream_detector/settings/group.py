@@ -1,8 +1,13 @@
 """The base of every group of settings."""
 
-from typing import Annotated, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from stream_detector.errors import UserError
+
+VARIABLE_PREFIX = "STREAM_DETECTOR_"
 
 Item = TypeVar("Item")
 
@@ -29,3 +34,28 @@ class Group(BaseModel):
     model_config = ConfigDict(
         extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True, defer_build=True
     )
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Validate the values, and report the first problem as a `UserError`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        name = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            raise missing(name)
+        raise UserError(f"setting {name}: {message}" if name else message)
+
+    def given(self, group: type["Group"]) -> dict[str, Any]:
+        """The settings of `group` that the user set, as keyword arguments. Defaults are left out."""
+        return {name: getattr(self, name) for name in group.model_fields if name in self.model_fields_set}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def missing(name: str) -> UserError:
+    return UserError(f"{flag(name)} is required; pass it, or set {VARIABLE_PREFIX}{name.upper()}")

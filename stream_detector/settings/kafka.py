@@ -10,13 +10,13 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     PositiveFloat,
-    PositiveInt,
     SecretStr,
     field_validator,
     model_validator,
 )
 
-from stream_detector.settings.group import Group, Listed
+from stream_detector.settings.group import Group, Listed, missing
+from stream_detector.settings.reading import ReadingSettings
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -104,22 +104,14 @@ class ConnectionSettings(Group):
     """For OAUTHBEARER: a SASL extension to send with the token, as `NAME=VALUE`. Repeat it for more."""
     oauth_token_file: Path | None = None
     """For OAUTHBEARER: a file that holds a token. It is read at each login, so it may be rotated."""
-    schema_registry: Url | None = None
-    """The Schema Registry's address, for Avro events."""
-    registry_username: str | None = None
-    """The registry's user or API key. Its password goes in STREAM_DETECTOR_REGISTRY_PASSWORD."""
-    registry_password: SecretStr | None = None
-    """The registry's password or API secret."""
-    registry_ca: Path | None = None
-    """A PEM file of the authorities that sign the registry's certificate. The default is the system's."""
 
     @field_validator("security_protocol", "sasl_mechanism", mode="before")
     @classmethod
-    def _in_any_case(cls, name: object) -> object:
+    def _upper_case(cls, name: object) -> object:
         return name.upper() if isinstance(name, str) else name
 
     @model_validator(mode="after")
-    def _fit_the_protocol(self) -> Self:
+    def _check_credentials_match_protocol(self) -> Self:
         """A credential that would go unused means that the connection is weaker than the user thinks."""
         if (self.ssl_ca or self.ssl_certificate) and "SSL" not in self.security_protocol:
             raise ValueError("certificates need --security-protocol SSL or SASL_SSL")
@@ -139,9 +131,25 @@ class ConnectionSettings(Group):
             raise ValueError(f"{self.sasl_mechanism} needs --sasl-username and STREAM_DETECTOR_SASL_PASSWORD")
         return self
 
+    def require_brokers(self) -> None:
+        """The setting is optional, because most commands can work on files."""
+        if not self.brokers:
+            raise missing("brokers")
 
-class RangeSettings(Group):
-    """The part of a topic that is read in place of a file."""
+
+class RegistrySettings(Group):
+    schema_registry: Url | None = None
+    """The Schema Registry's address, for Avro events."""
+    registry_username: str | None = None
+    """The registry's user or API key. Its password goes in STREAM_DETECTOR_REGISTRY_PASSWORD."""
+    registry_password: SecretStr | None = None
+    """The registry's password or API secret."""
+    registry_ca: Path | None = None
+    """A PEM file of the authorities that sign the registry's certificate. The default is the system's."""
+
+
+class SourceSettings(ReadingSettings, ConnectionSettings, RegistrySettings):
+    """For commands that read either a file or part of a topic."""
 
     since: Moment | None = None
     """For `kafka:TOPIC`: the first record's time, such as `2027-01-02T03:00Z`, or an age such as `7d`."""
@@ -152,11 +160,6 @@ class RangeSettings(Group):
 class TopicSettings(Group):
     topic: TopicName = "events"
     """The topic of events."""
-
-
-class AlertTopicSettings(Group):
-    alerts_topic: TopicName = "alerts"
-    """The topic of alerts."""
 
 
 class StartSettings(Group):
@@ -178,32 +181,12 @@ class StartSettings(Group):
         return self.start or ("earliest" if self.until_caught_up else "latest")
 
 
-class GroupSettings(Group):
+class GroupSettings(TopicSettings):
+    """For the commands that keep running as members of a consumer group."""
+
     group: TopicName = "stream-detector"
     """The consumer group. Instances that share it share the topic's partitions."""
     session_timeout: PositiveFloat = 10
     """Seconds of silence after which an instance's partitions go to the others."""
-
-
-class InputSettings(Group):
-    input: str | None = None
-    """Read this file, or JSON lines on stdin with `-`, in place of Kafka."""
-
-
-class NewTopicSettings(Group):
-    partitions: PositiveInt | None = None
-    """Partitions for the topic written to, if it has to be created."""
-
-
-class ReplaySettings(TopicSettings, NewTopicSettings):
-    key: list[str] = []
-    """The field to key records by, which should be the entity. Repeat it for a composite key."""
-
-
-class RekeySettings(TopicSettings, GroupSettings, StartSettings, NewTopicSettings):
-    to: TopicName | None = None
-    """The topic to write. The default is `TOPIC-by-entity`."""
-
-
-class FollowSettings(AlertTopicSettings, StartSettings, InputSettings):
-    pass
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe messages to log."""

@@ -1,40 +1,52 @@
 """The keyword arguments of the Python API, which are the settings of the matching command."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from pydantic import Field, PositiveInt
 
-from pydantic import ValidationError
-
-from stream_detector.errors import UserError
 from stream_detector.settings.detection import AlertRateSettings, DetectionSettings, RedactionSettings
 from stream_detector.settings.group import Group
 from stream_detector.settings.reading import ReadingSettings
-from stream_detector.settings.training import NetworkSettings, RetrainingSettings, Roles, SeedSettings
-
-Checked = TypeVar("Checked", bound=Group)
-
-
-class TrainingOptions(
-    Roles,
+from stream_detector.settings.training import (
     NetworkSettings,
     RetrainingSettings,
+    Roles,
+    RoleSettings,
     SeedSettings,
+)
+
+
+class TrainingSettings(
+    RoleSettings,
     AlertRateSettings,
+    NetworkSettings,
+    SeedSettings,
+    RetrainingSettings,
     RedactionSettings,
     ReadingSettings,
 ):
-    pass
+    """What the user gives to `train`, which inherits the rest from the folder's model."""
+
+
+class TrainingOptions(TrainingSettings, Roles):
+    """The given and inherited settings together, so their roles must be complete."""
 
 
 class ScoringOptions(DetectionSettings, ReadingSettings):
-    pass
+    version: str | None = None
+    """Use this version of the model, such as a candidate, in place of the current one."""
 
 
-def checked(group: type[Checked], values: Mapping[str, Any]) -> Checked:
-    try:
-        return group.model_validate(values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(part for part in problem["loc"] if isinstance(part, str))
-        message = problem["msg"].removeprefix("Value error, ")
-        raise UserError(f"setting {where}: {message}" if where else message) from None
+class EncodingOptions(SeedSettings, RedactionSettings, ReadingSettings):
+    clusters: PositiveInt | None = None
+    """Group the codes into this many clusters."""
+
+
+class ReportOptions(ScoringOptions, EncodingOptions):
+    color_by: str | None = None
+    """Colour the map by this field instead of by cluster."""
+
+
+class RecommendationSettings(Group):
+    for_entities: list[str] = Field([], alias="for")
+    """An entity to recommend for. Repeat it for more; the default is all."""
+    top: PositiveInt = 10
+    """How many items to list for each entity."""

@@ -4,16 +4,24 @@ from pydantic import Field, PositiveFloat
 
 from stream_detector.settings.group import Names
 from stream_detector.settings.kafka import (
-    AlertTopicSettings,
+    ConnectionSettings,
     GroupSettings,
-    InputSettings,
+    RegistrySettings,
     StartSettings,
     TopicName,
-    TopicSettings,
 )
 
 
-class ServiceSettings(TopicSettings, AlertTopicSettings, GroupSettings, StartSettings, InputSettings):
+class AlertStreamSettings(StartSettings):
+    """What `run` shares with `alerts`."""
+
+    alerts_topic: TopicName = "alerts"
+    """The topic of alerts."""
+    input: str | None = None
+    """Read this file, or JSON lines on stdin with `-`, in place of Kafka."""
+
+
+class ServiceSettings(GroupSettings, AlertStreamSettings, ConnectionSettings, RegistrySettings):
     dead_letter_topic: TopicName = "dead-letters"
     """The topic for records that cannot be scored."""
     scores_topic: TopicName | None = None

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from stream_detector.errors import UserError
-from stream_detector.settings.kafka import ConnectionSettings
+from stream_detector.settings.kafka import RegistrySettings
 from stream_detector.transport.credentials import request_json, revealed, trusting
 from stream_detector.transport.retrying import UnavailableError, WaitPolicy, retry
 
@@ -16,7 +16,7 @@ _HOLD_TYPES = ("type", "items", "values", "fields")
 
 
 class Registry:
-    def __init__(self, settings: ConnectionSettings, on_wait: WaitPolicy) -> None:
+    def __init__(self, settings: RegistrySettings, on_wait: WaitPolicy) -> None:
         self._url = str(settings.schema_registry).rstrip("/")
         user = settings.registry_username
         self._login = (user, revealed(settings.registry_password)) if user else None

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from stream_detector.cli.commands import COMMANDS
+from stream_detector.settings.commands import COMMANDS
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_mistake_gets_one_line_with_its_cause(command, line, cause):
     assert not Path("new").exists() and not Path("out.csv").exists()
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in COMMANDS])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help(command, name):
     status, output, _ = command(f"{name} --help")
     assert status == 0 and f"usage: stream-detector {name}" in output

@@ -2,6 +2,9 @@ import pytest
 
 from stream_detector import UserError
 from stream_detector.cli.settings import gather
+from stream_detector.settings.commands import Run, Train, Versions
+
+MODEL = {"model": "folder"}
 
 
 @pytest.fixture
@@ -17,7 +20,7 @@ def test_flags_win_over_variables_and_variables_over_the_file(config, monkeypatc
     file = config('topic = "file"\ngroup = "file"\nalerts-topic = "file"')
     monkeypatch.setenv("STREAM_DETECTOR_TOPIC", "variable")
     monkeypatch.setenv("STREAM_DETECTOR_GROUP", "variable")
-    settings = gather({"topic": "flag"}, file)
+    settings = gather(Run, MODEL | {"topic": "flag"}, file)
     assert (settings.topic, settings.group, settings.alerts_topic) == ("flag", "variable", "file")
 
 
@@ -27,16 +30,23 @@ def test_lists_rules_and_secrets_come_from_variables_and_files(config, tmp_path,
     monkeypatch.setenv("STREAM_DETECTOR_ENTITY", '["site", "device"]')
     monkeypatch.setenv("STREAM_DETECTOR_BROKERS", "one:9092,two:9092")
     monkeypatch.setenv("STREAM_DETECTOR_REDACT_KEY_FILE", str(tmp_path / "key"))
-    settings = gather({}, None)
-    assert (settings.entity, settings.brokers) == (["site", "device"], ["one:9092", "two:9092"])
+    settings = gather(Run, MODEL)
+    assert (gather(Train, MODEL).entity, settings.brokers) == (["site", "device"], ["one:9092", "two:9092"])
     assert settings.rules["amount"].direction == "above"
     assert settings.redact_key.get_secret_value() == "hush" and "hush" not in repr(settings)
+
+
+def test_a_command_ignores_the_settings_of_others(config):
+    file = config("time_zone = 'Mars/Olympus'\nsasl_password_file = 'absent'")
+    assert gather(Versions, MODEL, file).model_fields_set == {"model"}
+    with pytest.raises(UserError, match="no such time zone"):
+        gather(Train, MODEL, config("time_zone = 'Mars/Olympus'"))
 
 
 def test_a_misspelt_variable_is_an_error(monkeypatch):
     monkeypatch.setenv("STREAM_DETECTOR_ALERT_RAT", "0.01")
     with pytest.raises(UserError, match="did you mean alert_rate"):
-        gather({}, None)
+        gather(Run, MODEL)
 
 
 @pytest.mark.parametrize(
@@ -45,9 +55,9 @@ def test_a_misspelt_variable_is_an_error(monkeypatch):
         ("topik = 'x'", "did you mean topic"),
         ("topic = ", "not valid TOML"),
         ("[rules.amount]\ndirektion = 'above'", "rules.amount.direktion"),
-        ("time_zone = 'Mars/Olympus'", "no such time zone"),
+        ("encoding = 'morse'", "no such encoding"),
     ],
 )
 def test_a_faulty_file_is_an_error(config, text, cause):
     with pytest.raises(UserError, match=cause):
-        gather({}, config(text))
+        gather(Run, MODEL, config(text))

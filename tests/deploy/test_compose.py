@@ -6,6 +6,7 @@ import yaml
 
 from deploy.generate import ROOT
 from stream_detector.cli.settings import gather
+from stream_detector.settings.commands import Replay, Train
 from stream_detector.simulation.events import simulate
 from tests.deploy.tools import compose_services
 
@@ -45,12 +46,11 @@ def test_grafana_has_no_account_and_finds_its_files(services):
 @pytest.mark.parametrize("kind", ["sensors", "transactions"])
 def test_each_example_has_settings_for_what_is_simulated(kind):
     trainer = compose_services(SIMULATE=kind)["trainer"]
-    settings = gather({}, on_the_host(trainer, trainer["environment"]["STREAM_DETECTOR_CONFIG"]))
-    assert settings.kind == kind and settings.key == settings.entity
+    config = on_the_host(trainer, trainer["environment"]["STREAM_DETECTOR_CONFIG"])
+    settings, replay = gather(Train, {}, config), gather(Replay, {}, config)
+    assert settings.kind == kind and replay.key == settings.entity
     assert {settings.id, settings.time, settings.label, *settings.entity} <= set(simulate(kind, 1).columns)
-    assert (
-        f"kafka:{settings.topic}" in trainer["command"][-1] and str(settings.model) in trainer["command"][-1]
-    )
+    assert f"kafka:{replay.topic}" in trainer["command"][-1] and str(settings.model) in trainer["command"][-1]
 
 
 def test_the_build_has_its_targets_and_its_files(services):

@@ -6,6 +6,7 @@ import yaml
 
 from deploy.generate import ROOT
 from stream_detector.cli.settings import gather
+from stream_detector.settings.commands import Run, Train
 from tests.deploy.tools import output, tool
 
 KUBERNETES = "1.33"
@@ -49,7 +50,7 @@ def test_manifests_match_their_schemas(built):
 @pytest.mark.parametrize("role", ["detector", "trainer"])
 def test_pods_get_settings_that_the_command_accepts(role, pods, built, monkeypatch):
     monkeypatch.setattr(os, "environ", variables_of(pods[role], built))
-    settings, pod = gather({}, None), pods[role]["spec"]
+    settings, pod = gather(Run if role == "detector" else Train, {}), pods[role]["spec"]
     assert pod["enableServiceLinks"] is False
     assert settings.brokers and settings.model.is_relative_to(
         pod["containers"][0]["volumeMounts"][0]["mountPath"]

@@ -13,6 +13,7 @@ from stream_detector.model.folder import load
 from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Metrics
 from stream_detector.service.reporting import Reporter
+from stream_detector.settings.commands import Train
 from stream_detector.settings.training import Roles
 from stream_detector.simulation.events import PRESENT, simulate
 from tests.deploy.tools import output, tool
@@ -28,7 +29,7 @@ PAGES = 'group by (category) (max_over_time(ALERTS{severity="critical"}[2d]))'
 def test_a_normal_day_pages_nobody_until_a_fault_follows_it(kind, field, tmp_path):
     from trainer import train
 
-    promtool, settings = tool("promtool"), gather({}, ROOT / f"deploy/examples/{kind}.toml")
+    promtool, settings = tool("promtool"), gather(Train, {}, ROOT / f"deploy/examples/{kind}.toml")
     train(simulate(kind, 50_000), tmp_path / "model", **settings.given(Roles))
     minute = (pl.col("time").str.to_datetime(time_zone="UTC") - PRESENT).dt.total_seconds() / 60
     events = simulate(kind, 10_000, seed=2).with_columns(minute=minute)

@@ -6,11 +6,11 @@ import shutil
 import polars as pl
 import pytest
 
-from stream_detector.cli.settings import Settings
 from stream_detector.cli.sources import open_events
 from stream_detector.errors import UserError
 from stream_detector.events.input_check import InputCheck
 from stream_detector.events.source import RecordSource
+from stream_detector.settings.kafka import SourceSettings
 from tests.events.reading import records
 from tests.service.test_avro import EVENTS as AVRO_EVENTS
 from tests.service.test_avro import SCHEMA, framed
@@ -60,7 +60,7 @@ def test_a_new_group_goes_on_if_the_topic_also_holds_events(pipeline, kafka, str
 def test_training_counts_a_long_run_of_strays_and_learns_what_it_would_without_them(kafka, tmp_path):
     topic, clean = kafka.topic(), [event for event in EVENTS if not event["is_anomaly"]]
     kafka.send(topic, [PAGE] * 3000 + encoded(clean) + [PAGE] * 3000)
-    source = open_events([f"kafka:{topic}"], Settings(brokers=kafka.address))
+    source = open_events([f"kafka:{topic}"], SourceSettings(brokers=kafka.address))
     summary, expected = train(source, tmp_path / "a", **ROLES), train(clean, tmp_path / "b", **ROLES)
     assert summary.left_out["unreadable (invalid_json)"] == 6000
     assert summary.model.schema == expected.model.schema

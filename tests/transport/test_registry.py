@@ -4,14 +4,14 @@ import fastavro
 import pytest
 
 from stream_detector.errors import UserError
-from stream_detector.settings.kafka import ConnectionSettings
+from stream_detector.settings.kafka import RegistrySettings
 from stream_detector.transport.registry import Registry
 from stream_detector.transport.retrying import give_up_after
 from tests.support.web import serving
 
 
 def registry(url, seconds=0, **settings):
-    return Registry(ConnectionSettings(schema_registry=url, **settings), give_up_after(seconds))
+    return Registry(RegistrySettings(schema_registry=url, **settings), give_up_after(seconds))
 
 
 def record(name, **fields):

@@ -15,9 +15,8 @@ from stream_detector.events.schema import FieldType, Schema
 from stream_detector.features.hashing import name_entities
 from stream_detector.model import folder
 from stream_detector.model.model import Model
-from stream_detector.settings.commands import RecommendationSettings
 from stream_detector.settings.detection import RedactionSettings
-from stream_detector.settings.options import checked
+from stream_detector.settings.options import RecommendationSettings
 from stream_detector.signals.transactions.affinity import Affinity
 from trainer.recommendations.catalogue import Catalogue
 
@@ -41,7 +40,7 @@ def recommendation_batches(
     model: Path | str, entities: Sequence[object] = (), **settings: Any
 ) -> Iterator[pl.DataFrame]:
     """As `recommend`, in bounded memory."""
-    options, trained = checked(RecommendationOptions, settings), folder.load(model)
+    options, trained = RecommendationOptions.checked(settings), folder.load(model)
     affinity = trained.observer.signal(Affinity)
     if affinity is None:
         raise UserError("the model knows no items; train it with --kind transactions, --entity and --item")

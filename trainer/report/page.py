@@ -11,12 +11,12 @@ import polars as pl
 from stream_detector.errors import UserError
 from stream_detector.events.source import Readable, open_source
 from stream_detector.model.folder import load
-from stream_detector.settings.options import checked
+from stream_detector.settings.options import ReportOptions
 from trainer.evaluation import Evaluation, backtest
 from trainer.report import anomalies, charts, drawing, fields, wording
 from trainer.report.atlas import lay_out
 from trainer.report.components import compare
-from trainer.report.survey import ReportOptions, Survey, take_survey
+from trainer.report.survey import Survey, take_survey
 from trainer.report.timeline import Span, timeline
 from trainer.summary import percent
 
@@ -30,7 +30,7 @@ def write_report(
 
     `label` defaults to the model's, if the events have it.
     """
-    options, output = checked(ReportOptions, settings), Path(output)
+    options, output = ReportOptions.checked(settings), Path(output)
     if output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{output} is no name for a report; end it in .html")
     if not output.parent.is_dir() or output.is_dir():

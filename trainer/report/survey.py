@@ -15,9 +15,8 @@ from stream_detector.events.names import match
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.events.source import Source
 from stream_detector.model.model import Model
-from stream_detector.settings.commands import ClusterSettings, ReportSettings
-from stream_detector.settings.training import SeedSettings
-from trainer.evaluation import EvaluationOptions, with_label
+from stream_detector.settings.options import ReportOptions
+from trainer.evaluation import with_label
 from trainer.report.selection import Selection, Shortlist
 from trainer.report.wording import subject
 
@@ -26,10 +25,6 @@ _SAMPLED_EVENTS, _SAMPLED_CELLS, _SAMPLED_ALERTS, _STRANGEST = 8000, 4_000_000, 
 _ALERT_FACTS = pl.Schema(
     {"incident": pl.String(), "entity": pl.String(), "field": pl.String(), "severity": pl.Enum(SEVERITIES)}
 )
-
-
-class ReportOptions(EvaluationOptions, ClusterSettings, ReportSettings, SeedSettings):
-    pass
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from stream_detector.events.names import listing
 from stream_detector.events.privacy.redaction import is_redacted
 from stream_detector.model import folder
 from stream_detector.model.model import Model, Redaction
-from stream_detector.settings.options import TrainingOptions, checked
+from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import RetrainingSettings, Roles
 
 _NOT_INHERITED = {*RetrainingSettings.model_fields, "redact_key"}
@@ -74,7 +74,7 @@ class Predecessor:
     def options(self, given: Mapping[str, Any]) -> TrainingOptions:
         """Raises `UserError` for a change that needs `--replace`."""
         cleared = {name: empty for name, empty in _CLEARED.items() if given.get(name) in ("", [""])}
-        options = checked(TrainingOptions, {**self.inherited(given), **given, **cleared})
+        options = TrainingOptions.checked({**self.inherited(given), **given, **cleared})
         if options.replace:
             return options
         if self.record:

@@ -3,7 +3,6 @@
 from contextlib import ExitStack, closing
 
 from stream_detector.errors import UserError
-from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.settings.service import ServiceSettings
 from stream_detector.transport.bulk_writer import BulkWriter
 from stream_detector.transport.checkpoint_store import CheckpointStore
@@ -17,9 +16,7 @@ from stream_detector.transport.topics import Topics
 
 
 class Clients:
-    def __init__(
-        self, connection: ConnectionSettings, settings: ServiceSettings, on_wait: WaitPolicy, stack: ExitStack
-    ) -> None:
+    def __init__(self, settings: ServiceSettings, on_wait: WaitPolicy, stack: ExitStack) -> None:
         """Everything opened is closed by `stack`."""
         outputs = [settings.alerts_topic, settings.dead_letter_topic]
         outputs += [settings.scores_topic] if settings.scores_topic else []
@@ -28,11 +25,11 @@ class Clients:
             raise UserError(
                 "two of events, alerts, scores, dead letters and checkpoints share a topic; give each its own"
             )
-        self._connection = connection
-        cluster = Cluster(connection, on_wait)
-        self.registry = connection.schema_registry or ""
-        self.schemas = Registry(connection, on_wait) if connection.schema_registry else None
-        self.impatient_schemas = Registry(connection, give_up_after(0)) if self.schemas else None
+        self._settings = settings
+        cluster = Cluster(settings, on_wait)
+        self.registry = settings.schema_registry or ""
+        self.schemas = Registry(settings, on_wait) if settings.schema_registry else None
+        self.impatient_schemas = Registry(settings, give_up_after(0)) if self.schemas else None
         self.topics = stack.enter_context(closing(Topics(cluster)))
         self.topic = self.topics.existing(settings.topic)
         self.producer = stack.enter_context(closing(Producer(cluster)))
@@ -49,4 +46,4 @@ class Clients:
 
     def impatient_topics(self) -> Topics:
         """A connection for another thread. It raises in an outage, where the others wait."""
-        return Topics(Cluster(self._connection, give_up_after(0)))
+        return Topics(Cluster(self._settings, give_up_after(0)))

@@ -19,7 +19,7 @@ from stream_detector.service.progress import Progress
 from stream_detector.service.rekey.claims import Claim, ClaimCheck
 from stream_detector.service.status import Status
 from stream_detector.service.stopping import Stop
-from stream_detector.settings.kafka import RekeySettings
+from stream_detector.settings.kafka import StartSettings
 from stream_detector.transport.bulk_writer import BulkWriter
 from stream_detector.transport.member import Member
 from stream_detector.transport.range_reader import RangeReader
@@ -64,7 +64,7 @@ class KeyBuilder:
 
 @dataclass
 class Rekeyer:
-    settings: RekeySettings
+    settings: StartSettings
     topics: Topics
     member: Member
     backlog: RangeReader
