@@ -20,7 +20,7 @@ import trainer
 from stream_detector import Detector
 from stream_detector.arrays import Array, Floats
 from stream_detector.features.encoder import clipped
-from trainer.codes import encode
+from trainer.latent_codes import encode
 
 Figures = dict[str, tuple[float, float]]
 """For each figure, the code's and that of as many principal components."""

@@ -6,7 +6,7 @@ from stream_detector.cli.sources import open_events
 from stream_detector.events.files.table_writer import TableWriter
 from stream_detector.settings.commands import Encode
 from stream_detector.settings.options import EncodingOptions
-from trainer.codes import code_batches
+from trainer.latent_codes import code_batches
 
 
 def main(settings: Encode, events: str) -> None:

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from stream_detector.cli.main import main
-from tests.report.reading import Page, in_chromium
+from tests.report.parsed_page import Page, in_chromium
 
 ENTITY, CATEGORY, NUMBER = (
     "<img src=/entity>",

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from stream_detector import Detector, UserError, load
 from stream_detector.cli.main import main
 from tests.report.examples import two_crowds, with_values
-from trainer.codes import encode
+from trainer.latent_codes import encode
 
 
 def test_a_code_is_the_middle_layer_of_the_network(crowds_model):

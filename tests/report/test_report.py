@@ -12,7 +12,7 @@ from stream_detector.events.privacy.redaction import hashed
 from stream_detector.events.source import chain, open_source
 from stream_detector.simulation.events import simulate
 from tests.report.examples import two_crowds, with_values
-from tests.report.reading import Page
+from tests.report.parsed_page import Page
 from trainer.report.page import write_report
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")

@@ -1,4 +1,4 @@
-"""Turn held-out rows into the scorer's ladders and the threshold's curve."""
+"""From the held-out rows, fit the scorer's quantile maps and the distribution of normal scores."""
 
 import numpy as np
 
@@ -9,30 +9,33 @@ from stream_detector.model.calibration import Calibration
 from stream_detector.model.scorer import QuantileMap, Scorer, total_surprise
 from trainer.fitting.tails import RARITIES, independent_rows, log_quantiles, margins
 
-_WORST_COLUMN_HANDICAP = np.log(3)
-"""The worst column decides a score only when it is this much rarer than the overall error."""
-_TOP_RUNG = (7.5, 10)
-_STRETCH, _LEAST_REACH, _MOST_REACH = 1.6, 1.75, 4.0
+_WORST_COLUMN_PENALTY = np.log(3)
+"""The worst column decides a score only when it is three times as rare as the overall error."""
+_LAST_MAPPED_RARITY = (7.5, 10)
+"""A quantile map ends where five held-out rows are left above it, but within these rarities. Past the rows
+both tails are extrapolated, so they are not compared."""
+_NOISE_FACTOR, _RISE_LIMITS = 1.6, (1.75, 4.0)
+"""The rolling threshold may rise as far as it would need to, at an alert rate of 0.1%, if every measure
+varied 1.6 times as much. That factor is kept within the limits."""
 
 
 def fit_scorer(autoencoder: Autoencoder, held_out: Encoded) -> Scorer:
     overall, worst, _ = autoencoder.errors(held_out.inputs)
     least_slope = _least_slope(held_out)
-    errors = _rising(log_quantiles(overall, len(overall)), least_slope)
+    errors = _increasing(log_quantiles(overall, len(overall)), least_slope)
+    mapped = np.clip(np.log(len(overall) / 5), *_LAST_MAPPED_RARITY) >= RARITIES
 
-    # Far beyond the rows, two predicted tails would compare nothing but their doubts.
-    known = np.clip(np.log(len(overall) / 5), *_TOP_RUNG) >= RARITIES
+    def quantile_map(quantiles: Floats, log_errors: Floats) -> QuantileMap:
+        errors = np.exp(log_errors[mapped])
+        return QuantileMap(evidence=np.append(0, quantiles[mapped]), errors=np.append(0, errors))
 
-    def ladder(evidence: Floats, rungs: Floats) -> QuantileMap:
-        return QuantileMap(evidence=np.append(0, evidence[known]), errors=np.append(0, np.exp(rungs[known])))
-
-    handicapped = np.interp(
-        RARITIES - _WORST_COLUMN_HANDICAP, np.append(-1, RARITIES), np.append(errors[0] - 1, errors)
+    penalised = np.interp(
+        RARITIES - _WORST_COLUMN_PENALTY, np.append(-1, RARITIES), np.append(errors[0] - 1, errors)
     )
     return Scorer(
         autoencoder=autoencoder,
-        worst=ladder(np.exp(_rising(log_quantiles(worst + 1e-3, len(worst)), 0.03)), handicapped),
-        surprise=ladder(_surprise_quantiles(total_surprise(held_out.surprises)), errors),
+        worst=quantile_map(np.exp(_increasing(log_quantiles(worst + 1e-3, len(worst)), 0.03)), penalised),
+        surprise=quantile_map(_surprise_quantiles(total_surprise(held_out.surprises)), errors),
     )
 
 
@@ -41,19 +44,18 @@ def calibrate(scorer: Scorer, held_out: Encoded, measures: int) -> tuple[Calibra
     scores = scorer.score(held_out.inputs, held_out.surprises)
     least_slope = _least_slope(held_out)
     independent = independent_rows(scores)
-    log_scores = _rising(log_quantiles(scores, independent), least_slope)
+    log_scores = _increasing(log_quantiles(scores, independent), least_slope)
 
-    # The threshold may rise about as far as it would have to if every measure were noisier by half.
-    stretched = held_out.inputs.copy()
-    stretched[:, :measures] *= _STRETCH
-    needed = log_quantiles(scorer.score(stretched, held_out.surprises), independent) - log_scores
-    reach = np.clip(np.exp(np.interp(np.log(1000), RARITIES, needed)), _LEAST_REACH, _MOST_REACH)
+    noisier = held_out.inputs.copy()
+    noisier[:, :measures] *= _NOISE_FACTOR
+    needed = log_quantiles(scorer.score(noisier, held_out.surprises), independent) - log_scores
+    largest_rise = np.clip(np.exp(np.interp(np.log(1000), RARITIES, needed)), *_RISE_LIMITS)
 
     calibration = Calibration(
         rarities=RARITIES,
         log_scores=log_scores,
-        margins=margins(log_scores, len(scores), independent) + 1e-6,  # and never on a tied score
-        reach=reach,
+        margins=margins(log_scores, len(scores), independent) + 1e-6,  # so that a tie is not flagged
+        reach=largest_rise,
         rows=len(scores),
         independent_rows=independent,
     )
@@ -61,18 +63,22 @@ def calibrate(scorer: Scorer, held_out: Encoded, measures: int) -> tuple[Calibra
 
 
 def _surprise_quantiles(totals: Floats) -> Floats:
-    """Surprises are already minus log chances, so their sum rises at least as fast as the rarity."""
+    """Measured while five rows lie above. A surprise is `-log p`, so past that it grows with the rarity."""
     measurable = np.exp(-RARITIES).clip(min=5 / len(totals), max=0.5)
     quantiles = np.quantile(totals, 1 - measurable) + RARITIES + np.log(measurable)
-    return _rising(np.maximum(quantiles, RARITIES), 0.5)
+    return _increasing(np.maximum(quantiles, RARITIES), 0.5)
 
 
 def _least_slope(held_out: Encoded) -> float:
-    """About half that of Gaussian noise. Without it, a history of a few distinct rows would have no tail."""
+    """The least growth of the log score per unit of rarity: about half of what Gaussian noise would give.
+
+    Without it, a history of a few distinct rows would have no tail.
+    """
     return float(0.2 / np.sqrt(held_out.inputs.shape[1]))
 
 
-def _rising(values: Floats, least_slope: float) -> Floats:
+def _increasing(values: Floats, least_slope: float) -> Floats:
+    """The lowest curve over `RARITIES` that is nowhere below `values` and has at least this slope."""
     ramp = least_slope * RARITIES
-    rising: Floats = np.maximum.accumulate(values - ramp) + ramp
-    return rising
+    increasing: Floats = np.maximum.accumulate(values - ramp) + ramp
+    return increasing

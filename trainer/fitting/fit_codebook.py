@@ -9,16 +9,23 @@ from threadpoolctl import threadpool_limits
 
 from stream_detector.arrays import Floats
 
-_PROTOTYPES, _PER_MEASURE, _MOST_ROWS = 256, 6, 20_000
+_MOST_PROTOTYPES, _MOST_ROWS = 256, 20_000
+_STEPS_PER_MEASURE = 6
+"""There are no more prototypes than a grid with this many steps has points. A finer one would leave no error
+inside history's range and a sudden one just past it, so held-out scores would say nothing of the tail."""
 
 
 def fit_prototypes(inputs: Floats, measures: int, seed: int) -> Floats:
     """The first `measures` inputs are numbers, and the rest one-hot."""
     rows = np.random.default_rng(seed).permutation(len(inputs))[:_MOST_ROWS]
-    # Too fine a grid has no error inside history's range and a cliff at its edge, which no threshold can
-    # follow.
-    grid = _PER_MEASURE**measures * max(len(np.unique(inputs[rows, measures:], axis=0)), 1)
-    means = KMeans(min(_PROTOTYPES, grid, len(rows) // 2), n_init=1, max_iter=15, random_state=seed % 2**32)
-    # Threads would add up in any order. Fewer distinct rows than prototypes is no fault.
+    grid = _STEPS_PER_MEASURE**measures * max(len(np.unique(inputs[rows, measures:], axis=0)), 1)
+    count = min(_MOST_PROTOTYPES, grid, len(rows) // 2)
+    means = k_means(inputs[rows], count, seed, starts=1, most_iterations=15)
+    return np.asarray(means.cluster_centers_, np.float32)
+
+
+def k_means(points: Floats, count: int, seed: int, starts: int, most_iterations: int) -> KMeans:
+    means = KMeans(count, n_init=starts, max_iter=most_iterations, random_state=seed % 2**32)
+    # One thread makes the result repeatable. The warning is of fewer distinct points than clusters.
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return np.asarray(means.fit(inputs[rows]).cluster_centers_, np.float32)
+        return means.fit(points)

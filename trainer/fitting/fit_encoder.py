@@ -8,10 +8,12 @@ from stream_detector.features.vocabulary import Vocabulary
 from trainer.fitting.covariance import covariance, precision
 from trainer.fitting.sampling import Sample, ValueCounts
 
-_NEVER = 0.01
-"""What never happened in history is given the chance of this part of one row."""
+_PSEUDOCOUNT = 0.01
+"""What never happened in history is counted this many times, so that its surprise is finite."""
 _TAIL = 0.001
+"""The share of a measure's values, at each end, that is left out of its range."""
 _MOST_COMMON_VALUES, _COMMON_SHARE = 12, 0.01
+"""Up to 12 values of a category get a one-hot input, of those that have 1% of history."""
 _IMPUTATION_ROWS = 20_000
 
 
@@ -27,38 +29,38 @@ def fit_encoder(sample: Sample, rows: int) -> Encoder:
             _vocabulary(value_counts, rows, rows - absent)
             for value_counts, absent in zip(sample.value_counts, missing, strict=False)
         ],
-        missing_shares=np.maximum(missing, _NEVER) / rows,
+        missing_shares=np.maximum(missing, _PSEUDOCOUNT) / rows,
     )
-    some = sample.observed.take(np.flatnonzero(~sample.held_out)[:: len(measures) // _IMPUTATION_ROWS + 1])
-    for _ in range(4 if np.isnan(some.measures).any() else 1):  # each round fills the gaps better
-        inverse = precision(covariance(encoder.encode(some).inputs[:, : len(centres)]))
+    subsample = sample.observed.take(
+        np.flatnonzero(~sample.held_out)[:: len(measures) // _IMPUTATION_ROWS + 1]
+    )
+    # With the inverse covariance P, the regression of measure i on measure j is -P[i, j] / P[i, i]. If values
+    # are missing, imputing and refitting alternate, as in expectation-maximisation.
+    for _ in range(4 if np.isnan(subsample.measures).any() else 1):
+        inverse = precision(covariance(encoder.encode(subsample).inputs[:, : len(centres)]))
         regression = np.eye(len(inverse)) - inverse / inverse.diagonal()[:, None]
         encoder = encoder.model_copy(update={"regression": regression.astype(np.float32)})
     return encoder
 
 
 def _scaling(measures: Floats) -> tuple[Floats, Floats]:
-    """Each measure is divided by its range, less the extremes, and all together have unit variance.
+    """Each measure's centre and scale: its mean, and its range times one factor that all measures share.
 
-    By range rather than deviation, the ordinary extremes of a heavy-tailed field do not drown the other
-    fields. The scale is linear: a logarithm would hide the tail, which is where anomalies are.
+    The factor makes the mean variance 1. Dividing by the standard deviation instead would let the ordinary
+    extremes of a heavy-tailed field drown the other fields. There is no logarithm, which would hide the tail,
+    where anomalies are. A constant's scale is 1% of its value.
     """
     centres, ranges, deviations = np.zeros((3, measures.shape[1]))
     for position, column in enumerate(measures.T):
         if len(values := column[~np.isnan(column)].astype(np.float64)):
-            low, high = (
-                np.quantile(values, _TAIL, method="higher"),
-                np.quantile(values, 1 - _TAIL, method="lower"),
-            )
+            low = np.quantile(values, _TAIL, method="higher")
+            high = np.quantile(values, 1 - _TAIL, method="lower")
             values = values.clip(low, high) if high > low else values
-            centres[position], ranges[position], deviations[position] = (
-                values.mean(),
-                np.ptp(values),
-                values.std(),
-            )
+            centres[position], deviations[position] = values.mean(), values.std()
+            ranges[position] = np.ptp(values)
     varies = ranges > 1e-12 * abs(centres)
-    usual = np.sqrt(np.mean((deviations[varies] / ranges[varies]) ** 2)) if varies.any() else 1
-    return centres, np.where(varies, ranges * usual, 0.01 * np.where(centres == 0, 1, abs(centres)))
+    factor = np.sqrt(np.mean((deviations[varies] / ranges[varies]) ** 2)) if varies.any() else 1
+    return centres, np.where(varies, ranges * factor, 0.01 * np.where(centres == 0, 1, abs(centres)))
 
 
 def _vocabulary(value_counts: ValueCounts, rows: int, present: int) -> Vocabulary:
@@ -71,5 +73,5 @@ def _vocabulary(value_counts: ValueCounts, rows: int, present: int) -> Vocabular
         counts=counts,
         common=[value_counts.names[value] for value in common.tolist()],
         rows=rows,
-        unseen_share=max(seen_once, _NEVER) / rows,
+        unseen_share=max(seen_once, _PSEUDOCOUNT) / rows,
     )

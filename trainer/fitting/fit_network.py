@@ -17,12 +17,16 @@ Progress = Callable[[str, float], None]
 
 _BATCH, _CHECKED_ROWS = 256, 4000
 _STEPS_A_ROUND, _MOST_ROUNDS = 100, 60
-_LEARNING_RATE, _SLOWDOWNS = 4e-3, 3
+_LEARNING_RATE = 4e-3
+_SLOWDOWNS = 3
+"""The learning rate is quartered after two rounds that gain under 0.5%. The third time, training ends."""
 _NOISE = (0.05, 2.0)
+"""The range of the Gaussian noise's standard deviation, which is drawn log-uniformly for each row."""
 _BOTTLENECK_NOISE = (0.02, 0.3)
 """A narrow code cannot copy its input anyway, and heavy noise would blur it."""
 _STRESS_WEIGHT, _STRESSED_ROUNDS = 0.1, 3
-"""A narrow code's layout is settled early. After that, keeping distances would only cost accuracy."""
+"""A narrow code's loss includes `_stress` for the first rounds, which settle its layout. Later it would only
+cost accuracy."""
 
 
 def default_layers(width: int) -> list[int]:
@@ -32,10 +36,10 @@ def default_layers(width: int) -> list[int]:
 def fit_network(
     fitted: Floats, held_out: Floats, settings: NetworkSettings, seed: int, progress: Progress
 ) -> tuple[Network, Curve]:
-    """Each row gets its own level of noise, so the network learns history's shape at every scale.
+    """Train a denoising autoencoder: from a row plus noise, predict the row, by mean squared error.
 
-    When the held-out loss stalls, the learning rate falls; after a few falls, the best weights so far are
-    kept.
+    Each row gets its own level of noise, so the network learns history's shape at every scale. The weights
+    with the lowest held-out loss are returned.
     """
     width = fitted.shape[1]
     widths = settings.layers or default_layers(width)
@@ -81,6 +85,7 @@ def fit_network(
         stalled = 0 if held_out_loss < 0.995 * best_loss else stalled + 1
         if held_out_loss < best_loss:
             best, best_loss = _snapshot(layers, settings), held_out_loss
+        # Near the last round, slow down regardless, so that each lower rate still gets three rounds.
         if stalled == 2 or _MOST_ROUNDS - done <= 3 * (_SLOWDOWNS - 1 - slowdowns):
             stalled, slowdowns = 0, slowdowns + 1
             optimiser.param_groups[0]["lr"] /= 4
@@ -91,12 +96,13 @@ def fit_network(
 
 
 def _stress(codes: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-    """How far distances between codes are from those between their rows, over pairs of neighbours in a batch.
+    """The stress of multidimensional scaling: the mean of `(distance of codes - distance of rows)²`.
 
-    Reconstruction alone lets a code stretch and bend at will, and its clusters then depend on the seed.
+    The pairs are consecutive rows of the batch. Without this term a code may distort distances freely, and
+    its clusters then depend on the seed.
     """
-    apart = [torch.linalg.vector_norm(points.diff(dim=0), dim=1) for points in (codes, rows)]
-    return torch.nn.functional.mse_loss(*apart) / rows.shape[1]
+    distances = [torch.linalg.vector_norm(points.diff(dim=0), dim=1) for points in (codes, rows)]
+    return torch.nn.functional.mse_loss(*distances) / rows.shape[1]
 
 
 def _initial_layers(widths: list[int], random: torch.Generator) -> Layers:

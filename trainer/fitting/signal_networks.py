@@ -10,8 +10,8 @@ from stream_detector.signals.signal import Signal
 from stream_detector.signals.training_set import TrainingSet
 from stream_detector.signals.transactions.affinity import Affinity
 from trainer.history.normal_events import History
-from trainer.recommendations.catalogue import Catalogue
 from trainer.recommendations.embeddings import fit_affinity
+from trainer.recommendations.item_catalogue import Catalogue
 from trainer.recommendations.visits import Log, Visits
 
 

@@ -18,9 +18,9 @@ from stream_detector.model.model import Model
 from stream_detector.settings.detection import RedactionSettings
 from stream_detector.settings.options import RecommendationSettings
 from stream_detector.signals.transactions.affinity import Affinity
-from trainer.recommendations.catalogue import Catalogue
+from trainer.recommendations.item_catalogue import Catalogue
 
-_CELLS = 2_000_000
+_MOST_CELLS = 2_000_000
 """Entities are ranked a few at a time, so that no matrix of all entities by all items is ever made."""
 
 
@@ -48,13 +48,13 @@ def recommendation_batches(
     names = [*map(str, [entities] if isinstance(entities, str) else entities), *options.for_entities]
     known = catalogue.entities["name"]
     rows = _find(names, known, trained, options) if names else known.arg_sort().to_numpy()
-    step = max(_CELLS // catalogue.items.height, 1)
+    step = max(_MOST_CELLS // catalogue.items.height, 1)
     for start in range(0, len(rows), step):
         yield _ranked(affinity, catalogue, rows[start : start + step], options.top)
 
 
 def _find(names: list[str], known: pl.Series, model: Model, settings: RedactionSettings) -> Integers:
-    """A name is either as `recommend` shows it, or as an event has it: before tidying and redaction."""
+    """Each name's row. It may be given as `recommend` prints it, or as events have it, before redaction."""
     fields = model.roles.entity
     parts = [dict(zip(fields, name.split("/", len(fields) - 1), strict=False)) for name in names]
     schema = Schema(fields=dict.fromkeys(fields, FieldType.CATEGORY), optional=tuple(fields))
@@ -74,6 +74,7 @@ def _find(names: list[str], known: pl.Series, model: Model, settings: RedactionS
 
 
 def _ranked(affinity: Affinity, catalogue: Catalogue, rows: Integers, top: int) -> pl.DataFrame:
+    """`P(item | entity)` is `exp(lift) * popularity`, normalised over the items that it has not had."""
     entities, items = catalogue.entities[rows], catalogue.items
     lifts = affinity.entity_embeddings[rows] * affinity.signs @ affinity.item_embeddings.T
     chances = np.exp(lifts.clip(-30, 30)) * items["popularity"].to_numpy()

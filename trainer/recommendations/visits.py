@@ -14,15 +14,15 @@ from stream_detector.features.shortening import shortened_column
 from trainer.fitting.sampling import SHIPPED_ENTITIES
 from trainer.history.normal_events import History
 
-MOST_ITEMS = 100_000
+_MOST_ITEMS = 100_000
 
 
 @dataclass(frozen=True)
 class Log:
-    """Of all history, with entities and items as hashes."""
+    """The first visits in all of history, with entities and items as hashes."""
 
     firsts: pl.DataFrame
-    """`entity`, `item`, and the `place` of the visit among history's rows, in that order of places."""
+    """`entity`, `item` and `place`, which is the visit's row in history. Sorted by `place`."""
     entity_names: pl.DataFrame
     item_names: pl.DataFrame
     """Each has `hash` and `name`."""
@@ -45,7 +45,7 @@ class Log:
 
 @dataclass(frozen=True)
 class Visits:
-    """Entity by entity, and each one's in order: the rows of a sparse matrix."""
+    """The entity-by-item matrix in compressed sparse row (CSR) form. Each entity's visits are in order."""
 
     entities: pl.Series
     items: pl.Series
@@ -53,13 +53,14 @@ class Visits:
     starts: Integers
     """Where each entity's visits start, and where the last one's end."""
     visited: Integers
-    places: Integers
-    """Each visit's position in `items`, and its place in history."""
+    """Each visit's position in `items`."""
+    history_rows: Integers
+    """Each visit's row in history."""
 
     @classmethod
     def of(cls, firsts: pl.DataFrame) -> Self:
-        """Past the limits, the most widely used items and the entities that last met a new one are kept."""
-        items = firsts["item"].value_counts().sort("count", "item", descending=True)["item"].head(MOST_ITEMS)
+        """Past the limits, keeps the most widely used items, and the entities latest to try a new one."""
+        items = firsts["item"].value_counts().sort("count", "item", descending=True)["item"].head(_MOST_ITEMS)
         entities = firsts["entity"].reverse().unique(maintain_order=True).head(SHIPPED_ENTITIES)
         kept = (
             firsts.join(items.to_frame().with_row_index("visited"), "item")

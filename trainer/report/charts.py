@@ -1,4 +1,4 @@
-"""Each chart but the timeline, as the address of an image."""
+"""Every chart but the timeline. Each function returns an image as a `data:` URI."""
 
 import numpy as np
 import polars as pl
@@ -7,8 +7,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import precision_recall_curve
 
 from trainer.evaluation import Evaluation
-from trainer.report.atlas import Atlas
-from trainer.report.components import Comparison
+from trainer.report.code_map import CodeMap
 from trainer.report.drawing import (
     BLUE,
     FAINT,
@@ -20,10 +19,11 @@ from trainer.report.drawing import (
     RED,
     SCALE_COLORS,
     WIDE,
-    as_address,
-    label_logarithms,
+    as_data_uri,
+    label_log_axis,
     new_axes,
 )
+from trainer.report.pca_comparison import Comparison
 from trainer.summary import percent
 
 _BINS, _CURVE_POINTS = 110, 400
@@ -38,14 +38,15 @@ def training_curve(curve: list[tuple[int, float, float]]) -> str:
         steps[held_out.argmin()], held_out.min(), "o", color=BLUE, markeredgecolor="white", markersize=8
     )
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    return as_address(axes)
+    return as_data_uri(axes)
 
 
 def distribution(scored: pl.DataFrame, labelled: bool) -> str:
     scores, thresholds = scored["score"].to_numpy(), scored["threshold"].to_numpy()
     marked, lowest = scored["label" if labelled else "flagged"].to_numpy(), thresholds.min()
     low, high = np.log([min(scores.min(), lowest) / 1.1, max(scores.max(), thresholds.max()) * 1.3])
-    step = (high - low) / _BINS  # and the threshold falls on an edge
+    # The bins are equally wide on the log scale, and counted from the threshold so that it falls on an edge.
+    step = (high - low) / _BINS
     edges = lowest * np.exp(
         step * np.arange((low - np.log(lowest)) // step, (high - np.log(lowest)) / step + 1)
     )
@@ -61,31 +62,33 @@ def distribution(scored: pl.DataFrame, labelled: bool) -> str:
     axes.axvline(lowest, color=INK, linewidth=1.2, linestyle="--")
     axes.axvspan(lowest, thresholds.max(), color=INK, alpha=0.07, linewidth=0)
     axes.text(lowest, 1.03, f"Threshold {lowest:.3g}", ha="center", transform=axes.get_xaxis_transform())
-    label_logarithms(axes.xaxis)
-    label_logarithms(axes.yaxis)
-    return as_address(axes)
+    label_log_axis(axes.xaxis)
+    label_log_axis(axes.yaxis)
+    return as_data_uri(axes)
 
 
 def precision_and_recall(scored: pl.DataFrame, evaluation: Evaluation) -> str:
     precision, recall, _ = precision_recall_curve(scored["label"].to_numpy(), scored["score"].to_numpy())
+    # Thin the curve to evenly spaced recalls, so that the image stays small.
     levels = np.linspace(1, 0, _CURVE_POINTS)
     shown = np.unique(np.searchsorted(-recall, -levels, side="right") - 1)
     axes = new_axes(HALF, "Recall: anomalies caught", "Precision: alerts that are right")
     axes.fill_between(recall[shown], precision[shown], step="post", color=PALE_BLUE, alpha=0.35, linewidth=0)
     axes.step(recall[shown], precision[shown], where="post", color=BLUE)
-    named: list[tuple[float, float]] = []
-    for outcome in sorted(evaluation.outcomes, key=lambda its: its.alert_rate != evaluation.alert_rate):
+    # The rate in use comes first, in red. A point too near an earlier one gets no label.
+    drawn: list[tuple[float, float]] = []
+    for outcome in sorted(evaluation.outcomes, key=lambda one: one.alert_rate != evaluation.alert_rate):
         if outcome.precision is None:
             continue
-        point, color = (outcome.recall, outcome.precision), INK if named else RED
-        axes.plot(*point, "o", color=color, markeredgecolor="white", markersize=8, zorder=9 - len(named))
-        if all(abs(point[0] - x) > 0.13 or abs(point[1] - y) > 0.07 for x, y in named):
+        point, color = (outcome.recall, outcome.precision), INK if drawn else RED
+        axes.plot(*point, "o", color=color, markeredgecolor="white", markersize=8, zorder=9 - len(drawn))
+        if all(abs(point[0] - x) > 0.13 or abs(point[1] - y) > 0.07 for x, y in drawn):
             axes.annotate(percent(outcome.alert_rate), point, (5, 5), textcoords="offset points", color=color)
-        named.append(point)
+        drawn.append(point)
     axes.set(xlim=(0, 1.04), ylim=(0, 1.09))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    return as_address(axes)
+    return as_data_uri(axes)
 
 
 def against_components(comparison: Comparison) -> str:
@@ -97,27 +100,27 @@ def against_components(comparison: Comparison) -> str:
     axes.set(xlim=(0, None), ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return as_address(axes)
+    return as_data_uri(axes)
 
 
-def code_map(atlas: Atlas) -> str:
-    """Points far outside the crowd are drawn at the edge."""
+def map_of_codes(code_map: CodeMap) -> str:
+    """Points far outside the rest are drawn at the edge."""
     names = {1: ("z0", "Score"), 2: ("z0", "z1")}.get(
-        atlas.code_size, ("First component", "Second component")
+        code_map.code_size, ("First component", "Second component")
     )
     axes = new_axes(MAP, *names)
-    low, high = np.quantile(atlas.points, [0.01, 0.99], axis=0, method="nearest")
+    low, high = np.quantile(code_map.points, [0.01, 0.99], axis=0, method="nearest")
     low, high = low - 0.25 * (high - low), high + 0.25 * (high - low)
-    if atlas.scale:
+    if code_map.scale:
         ramp = LinearSegmentedColormap.from_list("scale", SCALE_COLORS).with_extremes(bad=FAINT)
-        colors = ramp(atlas.scale.ranks)
+        colors = ramp(code_map.scale.ranks)
     else:
-        colors = to_rgba_array(GROUP_COLORS)[atlas.members]
-    size = float(np.clip(700 / np.sqrt(len(atlas.points)), 7, 40))
-    across, up = atlas.points.clip(low, high).T
-    axes.scatter(across, up, size, colors, alpha=0.7, linewidths=0, rasterized=True)
-    across, up = atlas.flagged_points.clip(low, high).T
-    axes.scatter(across, up, size + 12, "none", edgecolors=RED, linewidths=0.8, rasterized=True)
+        colors = to_rgba_array(GROUP_COLORS)[code_map.members]
+    size = float(np.clip(700 / np.sqrt(len(code_map.points)), 7, 40))
+    x, y = code_map.points.clip(low, high).T
+    axes.scatter(x, y, size, colors, alpha=0.7, linewidths=0, rasterized=True)
+    x, y = code_map.flagged_points.clip(low, high).T
+    axes.scatter(x, y, size + 12, "none", edgecolors=RED, linewidths=0.8, rasterized=True)
     axes.set(xticks=[], yticks=[])
     axes.spines["left"].set_visible(True)
-    return as_address(axes)
+    return as_data_uri(axes)

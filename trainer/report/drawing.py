@@ -1,4 +1,4 @@
-"""The look of every chart, and its way into the page.
+"""The style that all charts share, and how a chart is embedded in the page.
 
 No chart is given users' text. Names and legends are set in HTML, where they are escaped and any script has a
 font.
@@ -25,6 +25,7 @@ GROUP_COLORS = (
 """No red, which means flagged."""
 SCALE_COLORS = ("#f2c94c", "#2bb3a3", "#3563d8", "#241a5c")
 WIDE, HALF, MAP = (10.4, 3.5), (5.0, 3.2), (6.0, 4.7)
+"""Figure sizes, in inches."""
 
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -51,25 +52,25 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def chart_style() -> Iterator[None]:
     with matplotlib.style.context(["default", _STYLE]):
         yield
 
 
-def new_axes(size: tuple[float, float], across: str = "", up: str = "") -> Axes:
-    return Figure(size, layout="constrained").add_subplot(xlabel=across, ylabel=up)
+def new_axes(size: tuple[float, float], x_label: str = "", y_label: str = "") -> Axes:
+    return Figure(size, layout="constrained").add_subplot(xlabel=x_label, ylabel=y_label)
 
 
-def label_logarithms(axis: Axis) -> None:
-    """As plain numbers, at 1, 2 and 5 where there is room."""
+def label_log_axis(axis: Axis) -> None:
+    """Label a logarithmic axis with plain numbers: powers of ten, and 2 and 5 times them if there is room."""
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 2000 * low else (1,), numticks=8))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(lambda value, _: f"{value:,.7g}")
 
 
-def as_address(axes: Axes) -> str:
-    """An SVG image in a `data:` address. Crowds of points are pixels in it, so its size is bounded."""
+def as_data_uri(axes: Axes) -> str:
+    """The chart as SVG. Callers rasterise their scatter plots, so that its size is bounded."""
     figure, image = axes.get_figure(root=True), io.BytesIO()
     assert figure
     figure.savefig(image, format="svg", dpi=200, metadata={"Date": None})

@@ -11,15 +11,15 @@ from stream_detector.arrays import Floats
 from stream_detector.events.limits import MODEL_FIELDS
 from stream_detector.events.privacy.redaction import is_redacted
 from stream_detector.events.schema import FieldType
+from trainer.report.collection import ReportData
+from trainer.report.formatting import field_label, share_text, time_text, value_text
 from trainer.report.selection import Selection
-from trainer.report.survey import Survey
-from trainer.report.wording import moment, portion, said, subject
 
 _COMMON_VALUES, _COMMON_SHARE = 3, 0.02
 
 
 @dataclass(frozen=True)
-class Profile:
+class FieldProfile:
     name: str
     type: FieldType
     use: str
@@ -29,17 +29,18 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Error:
+class FieldError:
     field: str
     ordinary: float | None
+    """The field's mean share of the score in unflagged events, or None if there are none."""
     flagged: float | None
-    """The field's mean share of the score, among events of each sort, if there are any."""
+    """The same in flagged events."""
     alerts: int
-    """Those for which it is the first reason."""
+    """How many alerts have it as their first reason."""
 
 
-def profiles(survey: Survey) -> list[Profile]:
-    model, columns = survey.model, survey.sample.events.columns
+def profiles(data: ReportData) -> list[FieldProfile]:
+    model, columns = data.model, data.sample.events.columns
     uses = dict.fromkeys(model.roles.entity, "entity")
     uses |= {
         field: role
@@ -48,36 +49,40 @@ def profiles(survey: Survey) -> list[Profile]:
     }
     hidden = model.redaction.fields if model.redaction else []
     found = [
-        Profile(
+        FieldProfile(
             name=field,
-            type=its_type,
+            type=field_type,
             use=uses.get(field, "measured"),
             redacted=is_redacted(field, hidden),
-            values=_describe(columns[field].drop_nulls(), its_type, model.schema.time_zone),
+            values=_describe(columns[field].drop_nulls(), field_type, model.schema.time_zone),
             missing=columns[field].null_count() / columns.height,
         )
-        for field, its_type in model.schema.fields.items()
+        for field, field_type in model.schema.fields.items()
         if field not in model.training.skipped
     ]
     return sorted(found, key=lambda profile: profile.use == "measured")
 
 
-def errors(survey: Survey) -> list[Error]:
-    """Of the fields that have any, most responsible first."""
-    ordinary = _mean_shares(survey.sample.take(np.flatnonzero(~survey.sample.flagged)))
-    flagged = _mean_shares(survey.flagged_sample)
-    led = dict(survey.alerts["field"].value_counts().sort("field").iter_rows())
+def errors(data: ReportData) -> list[FieldError]:
+    """For each field that has a part in any score, the largest part first."""
+    ordinary = _mean_shares(data.sample.take(np.flatnonzero(~data.sample.flagged)))
+    flagged = _mean_shares(data.flagged_sample)
+    first_reasons = dict(data.alerts["field"].value_counts().sort("field").iter_rows())
     found = [
-        Error(
+        FieldError(
             field,
             ordinary.get(field, 0.0) if ordinary else None,
             flagged.get(field, 0.0) if flagged else None,
-            led.get(field, 0),
+            first_reasons.get(field, 0),
         )
-        for field in ordinary | flagged | led
+        for field in ordinary | flagged | first_reasons
     ]
     found.sort(key=lambda error: (error.flagged or 0, error.ordinary or 0), reverse=True)
     return found[:MODEL_FIELDS]
+
+
+def commonest_first(values: pl.Series) -> pl.DataFrame:
+    return values.alias("value").value_counts().sort("count", "value", descending=[True, False])
 
 
 def _mean_shares(selection: Selection) -> dict[str, float]:
@@ -91,24 +96,28 @@ def _mean_shares(selection: Selection) -> dict[str, float]:
     ):
         totals[name] += shares
     return {
-        subject(field, name): total / len(selection)
+        field_label(field, name): total / len(selection)
         for name, sums in totals.items()
         for field, total in zip(fields, sums.tolist(), strict=True)
         if total
     }
 
 
-def _describe(values: pl.Series, its_type: FieldType, zone: str) -> str:
+def _describe(values: pl.Series, field_type: FieldType, zone: str) -> str:
     if values.is_empty():
         return ""
-    if its_type is FieldType.TIME:
-        return f"{moment(int(values.sort()[0]), zone)} to {moment(int(values.sort()[-1]), zone)}"
-    if its_type is FieldType.NUMBER:
-        low, middle, high = map(said, np.quantile(values.to_numpy(), [0.01, 0.5, 0.99], method="nearest"))
+    if field_type is FieldType.TIME:
+        return f"{time_text(int(values.sort()[0]), zone)} to {time_text(int(values.sort()[-1]), zone)}"
+    if field_type is FieldType.NUMBER:
+        low, middle, high = map(
+            value_text, np.quantile(values.to_numpy(), [0.01, 0.5, 0.99], method="nearest")
+        )
         return f"about {middle}" if low == high else f"about {middle}, mostly {low} to {high}"
-    counts = values.alias("value").value_counts().sort("count", "value", descending=[True, False])
+    counts = commonest_first(values)
     common = counts.filter(pl.col("count") > max(_COMMON_SHARE * len(values), 1)).head(_COMMON_VALUES)
-    listed = [f"{said(value, 24)} ({portion(count / len(values))})" for value, count in common.iter_rows()]
+    listed = [
+        f"{value_text(value, 24)} ({share_text(count / len(values))})" for value, count in common.iter_rows()
+    ]
     if not listed:
         return f"{counts.height:,} distinct in {len(values):,}"
     others = counts.height - common.height

@@ -1,4 +1,4 @@
-"""`report`: survey the events, draw the charts and fill in the page."""
+"""`report`: score the events, draw the charts and fill in the page."""
 
 import tempfile
 from functools import partial
@@ -13,11 +13,11 @@ from stream_detector.events.source import Readable, open_source
 from stream_detector.model.folder import load
 from stream_detector.settings.options import ReportOptions
 from trainer.evaluation import Evaluation, backtest
-from trainer.report import anomalies, charts, drawing, fields, wording
-from trainer.report.atlas import lay_out
-from trainer.report.components import compare
-from trainer.report.survey import Survey, take_survey
-from trainer.report.timeline import Span, timeline
+from trainer.report import charts, drawing, fields, formatting, top_anomalies
+from trainer.report.code_map import map_codes
+from trainer.report.collection import ReportData, collect
+from trainer.report.pca_comparison import compare
+from trainer.report.score_timeline import Span, timeline
 from trainer.summary import percent
 
 _LISTED_INCIDENTS = 8
@@ -39,26 +39,26 @@ def write_report(
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=output.parent) as scratch:
         draft = Path(scratch, output.name)
         draft.write_text(
-            _page(take_survey(open_source(events, options), trained, label, options), options), "utf-8"
+            _page(collect(open_source(events, options), trained, label, options), options), "utf-8"
         )
         draft.replace(output)
 
 
-def _page(survey: Survey, options: ReportOptions) -> str:
-    model, scored = survey.model, survey.scored
-    evaluation, incidents, span = _evaluation(survey), anomalies.incidents(survey), Span.of(scored)
-    atlas, comparison = lay_out(survey, options.clusters, options.seed), compare(survey, options.seed)
-    with drawing.house_style():
+def _page(data: ReportData, options: ReportOptions) -> str:
+    model, scored = data.model, data.scored
+    evaluation, incidents, span = _evaluation(data), top_anomalies.incidents(data), Span.of(scored)
+    code_map, comparison = map_codes(data, options.clusters, options.seed), compare(data, options.seed)
+    with drawing.chart_style():
         images = {
             "training": charts.training_curve(model.training.curve),
             "distribution": charts.distribution(scored, labelled=scored["label"].any()),
             "timeline": timeline(scored, span, incidents, _LISTED_INCIDENTS, model.schema.time_zone),
-            "map": charts.code_map(atlas),
+            "map": charts.map_of_codes(code_map),
             "components": comparison and charts.against_components(comparison),
             "precision": evaluation and charts.precision_and_recall(scored, evaluation),
         }
     return _template(model.schema.time_zone).render(
-        survey=survey,
+        data=data,
         model=model,
         images=images,
         colors=drawing,
@@ -68,19 +68,19 @@ def _page(survey: Survey, options: ReportOptions) -> str:
         incidents=incidents.height,
         critical=incidents.filter(pl.col("severity") == "critical").height,
         worst=incidents.head(_LISTED_INCIDENTS).to_dicts(),
-        anomalies=anomalies.anomalies(survey),
-        profiles=fields.profiles(survey),
-        errors=fields.errors(survey),
-        atlas=atlas,
+        anomalies=top_anomalies.anomalies(data),
+        profiles=fields.profiles(data),
+        errors=fields.errors(data),
+        code_map=code_map,
         comparison=comparison,
     )
 
 
-def _evaluation(survey: Survey) -> Evaluation | None:
-    labels = survey.scored["label"]
+def _evaluation(data: ReportData) -> Evaluation | None:
+    labels = data.scored["label"]
     if labels.all() or not labels.any():
         return None
-    return backtest(survey.scored, survey.model, survey.alert_rate, survey.rejected.total())
+    return backtest(data.scored, data.model, data.alert_rate, data.rejected.total())
 
 
 def _template(zone: str) -> jinja2.Template:
@@ -92,11 +92,11 @@ def _template(zone: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "said": wording.said,
-        "portion": wording.portion,
-        "counted": wording.counted,
-        "duration": wording.duration,
-        "moment": partial(wording.moment, zone=zone),
+        "value_text": formatting.value_text,
+        "share_text": formatting.share_text,
+        "counted": formatting.counted,
+        "duration": formatting.duration,
+        "time_text": partial(formatting.time_text, zone=zone),
         "percent": percent,
         "grouped": "{:,}".format,
     }

@@ -1,4 +1,4 @@
-"""A bounded choice among a stream's events, each kept with all that is needed to explain it."""
+"""Keep a bounded number of a stream's events, each with all that is needed to explain its score."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,7 +15,7 @@ from stream_detector.model.scorer import ScoreParts
 @dataclass(frozen=True)
 class Selection:
     facts: pl.DataFrame
-    """What was decided about each event: its `row`, `score`, `threshold`, `flagged`, `label` and so on."""
+    """A row per event, with the columns of `ReportData.alerts`. Some are null if it was not flagged."""
     events: Explanation
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Selection:
         return type(self)(pl.concat([self.facts, other.facts], rechunk=True), events)
 
 
-class Shortlist:
+class TopEvents:
     """Keeps the `size` events of highest `rank`, highest first, and only one for each value of `distinct`."""
 
     kept: Selection

@@ -8,8 +8,8 @@ import polars as pl
 from stream_detector.detection.alert import Reason
 from stream_detector.events.schema import FieldType
 from stream_detector.features.hashing import name_entities
-from trainer.report.survey import RATIO, Survey
-from trainer.report.wording import moment
+from trainer.report.collection import RATIO, ReportData
+from trainer.report.formatting import time_text
 
 _SHOWN_FIELDS = 40
 
@@ -17,6 +17,7 @@ _SHOWN_FIELDS = 40
 @dataclass(frozen=True)
 class Anomaly:
     facts: dict[str, Any]
+    """Its row of `Selection.facts`."""
     id: str | None
     entity: str | None
     reasons: list[Reason]
@@ -24,11 +25,11 @@ class Anomaly:
     """The event's first fields."""
 
 
-def incidents(survey: Survey) -> pl.DataFrame:
-    """A row each, worst first: the gravest, and of those the one that went furthest over the threshold."""
+def incidents(data: ReportData) -> pl.DataFrame:
+    """A row per incident, in falling order of severity and then of peak ratio of score to threshold."""
     worst = RATIO.arg_max()
     return (
-        survey.alerts.group_by("incident", maintain_order=True)
+        data.alerts.group_by("incident", maintain_order=True)
         .agg(
             pl.col("entity").first(),
             pl.col("field", "row", "time", "score").get(worst),
@@ -45,13 +46,17 @@ def incidents(survey: Survey) -> pl.DataFrame:
     )
 
 
-def anomalies(survey: Survey) -> list[Anomaly]:
+def anomalies(data: ReportData) -> list[Anomaly]:
     """The strangest events, which need not be flagged."""
-    roles, schema, events = survey.model.roles, survey.model.schema, survey.strangest.events
+    roles, schema, events = data.model.roles, data.model.schema, data.strangest.events
     shown = list(schema.fields.items())[:_SHOWN_FIELDS]
 
-    def readable(value: Any, its_type: FieldType) -> Any:
-        return moment(value, schema.time_zone) if its_type is FieldType.TIME and value is not None else value
+    def readable(value: Any, field_type: FieldType) -> Any:
+        return (
+            time_text(value, schema.time_zone)
+            if field_type is FieldType.TIME and value is not None
+            else value
+        )
 
     return [
         Anomaly(
@@ -59,10 +64,10 @@ def anomalies(survey: Survey) -> list[Anomaly]:
             id=event[roles.id] if roles.id else None,
             entity=entity,
             reasons=reasons,
-            values={field: readable(event[field], its_type) for field, its_type in shown},
+            values={field: readable(event[field], field_type) for field, field_type in shown},
         )
         for facts, event, entity, reasons in zip(
-            survey.strangest.facts.to_dicts(),
+            data.strangest.facts.to_dicts(),
             events.columns.to_dicts(),
             name_entities(events.columns, roles.entity),
             events.reasons(),

@@ -1,4 +1,4 @@
-"""One pass of a detector over events, keeping what the report shows."""
+"""Score the events in one pass, and keep what the report shows."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from stream_detector.events.source import Source
 from stream_detector.model.model import Model
 from stream_detector.settings.options import ReportOptions
 from trainer.evaluation import with_label
-from trainer.report.selection import Selection, Shortlist
-from trainer.report.wording import subject
+from trainer.report.formatting import field_label
+from trainer.report.selection import Selection, TopEvents
 
 RATIO = pl.col("score") / pl.col("threshold")
 _SAMPLED_EVENTS, _SAMPLED_CELLS, _SAMPLED_ALERTS, _STRANGEST = 8000, 4_000_000, 500, 6
@@ -28,41 +28,44 @@ _ALERT_FACTS = pl.Schema(
 
 
 @dataclass(frozen=True)
-class Survey:
+class ReportData:
     model: Model
     alert_rate: float
     label: str | None
-    """These two are fields that the events do have."""
+    """The label field, if any event has it."""
     color_by: str | None
     scored: pl.DataFrame
-    """The only thing kept of every event: its `row`, `partition`, `time`, `label` and verdict."""
+    """Every event's `row`, `partition`, `score`, `threshold`, `flagged`, `time` and `label`."""
     alerts: pl.DataFrame
     """The flagged events among them, with their `incident`, `entity`, `field` and `severity`."""
     rejected: Counter[str]
+    """How many events were rejected for each cause."""
     sample: Selection
-    """Drawn evenly from all events, in random order."""
+    """A uniform random sample of all events, in random order."""
     flagged_sample: Selection
     strangest: Selection
-    """The very strangest, and the worst for each first reason, since the very strangest tend to be alike."""
+    """The highest scores, and for variety the highest for each first reason."""
     health: list[FieldHealth]
     """As of the last events."""
 
 
-def take_survey(source: Source, model: Model, label: str | None, options: ReportOptions) -> Survey:
+def collect(source: Source, model: Model, label: str | None, options: ReportOptions) -> ReportData:
     detector, random = Detector(model, options), np.random.default_rng(options.seed)
     schema = with_label(model, label) if label else model.schema
     schema, color_by = _with_field(schema, options.color_by) if options.color_by else (schema, None)
     label_field = label or model.roles.label
 
+    # Reservoir sampling: each event gets a random key, and those with the highest keys are kept.
     size = min(_SAMPLED_EVENTS, _SAMPLED_CELLS // len(model.columns.names))
-    sample = Shortlist(size, pl.col("lot"))
-    flagged_sample = Shortlist(_SAMPLED_ALERTS, pl.when("flagged").then("lot"))
-    # One lasting fault would fill the list. But events with no entity share an incident only by chance.
+    sample = TopEvents(size, pl.col("random_key"))
+    flagged_sample = TopEvents(_SAMPLED_ALERTS, pl.when("flagged").then("random_key"))
+    # Keep one event per incident, or a lasting fault would fill the list. Records with no entity are exempt,
+    # since they share an incident only by chance.
     related = model.roles.entity or model.roles.kind == "sensors"
-    strangest = Shortlist(_STRANGEST, RATIO, pl.coalesce("incident", "row") if related else None)
-    worst_by_field = Shortlist(_STRANGEST, pl.when("flagged").then(RATIO), pl.col("field"))
+    strangest = TopEvents(_STRANGEST, RATIO, pl.coalesce("incident", "row") if related else None)
+    worst_by_field = TopEvents(_STRANGEST, pl.when("flagged").then(RATIO), pl.col("field"))
 
-    scored, alerts, seen, filled = [], [], 0, set[str]()
+    scored, alerts, seen, present_fields = [], [], 0, set[str]()
     rejected: Counter[str] = Counter()
     for verdicts in map(detector.detect, source.events(schema)):
         rejected.update(map(str, verdicts.events.rejected.values()))
@@ -71,41 +74,46 @@ def take_survey(source: Source, model: Model, label: str | None, options: Report
             scored.append(facts)
             alerts.append(facts.filter("flagged").hstack(_alert_facts(verdicts)))
             facts = facts.join(alerts[-1].select("row", *_ALERT_FACTS), "row", "left", maintain_order="left")
-            batch = Selection(facts.with_columns(lot=random.random(facts.height)), events)
-            for shortlist in (sample, flagged_sample, strangest, worst_by_field):
-                shortlist.offer(batch)
-            filled |= {field for field in (label_field, color_by) if field and events.columns[field].count()}
+            batch = Selection(facts.with_columns(random_key=random.random(facts.height)), events)
+            for top in (sample, flagged_sample, strangest, worst_by_field):
+                top.offer(batch)
+            present_fields |= {
+                field for field in (label_field, color_by) if field and events.columns[field].count()
+            }
         seen += len(verdicts.events)
 
     if not scored:
         cause = f"every event was rejected, most for {rejected.most_common(1)[0][0]}" if seen else None
         raise UserError(f"{cause or 'there are no events'}; give events like those of the model's history")
     for flag, field in (("--label", label), ("--color-by", color_by)):
-        if field and field not in filled:
+        if field and field not in present_fields:
             raise UserError(f"{flag} names {field!r}, which no event has; check its spelling")
-    return Survey(
+    return ReportData(
         model=model,
         alert_rate=detector.alert_rate,
-        label=label_field if label_field in filled else None,
+        label=label_field if label_field in present_fields else None,
         color_by=color_by,
         scored=pl.concat(scored),
         alerts=pl.concat(alerts),
         rejected=rejected,
         sample=sample.kept,
         flagged_sample=flagged_sample.kept,
-        strangest=_together(strangest.kept, worst_by_field.kept),
+        strangest=_union(strangest.kept, worst_by_field.kept),
         health=detector.health().fields,
     )
 
 
-def _together(first: Selection, second: Selection) -> Selection:
-    both = Shortlist(len(first) + len(second), RATIO, pl.col("row"))
+def _union(first: Selection, second: Selection) -> Selection:
+    both = TopEvents(len(first) + len(second), RATIO, pl.col("row"))
     both.offer(first.joined(second))
     return both.kept
 
 
 def _with_field(schema: Schema, name: str) -> tuple[Schema, str]:
-    """A field that the model does not read is optional text, so it rejects no event and can be redacted."""
+    """A schema that reads the field, and the field's name in it.
+
+    One that the model lacks is added as optional text, so that it rejects no event and can be redacted.
+    """
     if known := match([name], schema.fields).get(name):
         return schema, known
     more = {"fields": {**schema.fields, name: FieldType.CATEGORY}, "optional": (*schema.optional, name)}
@@ -135,7 +143,7 @@ def _alert_facts(verdicts: Verdicts) -> pl.DataFrame:
     channel = flagged.model.roles.channel
     channels = flagged.columns[channel].to_list() if channel else [None] * len(verdicts.flags)
     rows = [
-        (flag.incident.id, flag.entity, subject(flag.field, its_channel), flag.severity)
-        for flag, its_channel in zip(verdicts.flags, channels, strict=True)
+        (flag.incident.id, flag.entity, field_label(flag.field, name), flag.severity)
+        for flag, name in zip(verdicts.flags, channels, strict=True)
     ]
     return pl.DataFrame(rows, _ALERT_FACTS, orient="row")

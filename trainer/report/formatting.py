@@ -1,12 +1,12 @@
-"""Values as the report words them."""
+"""Numbers, times and users' values as text for the report."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from stream_detector.signals.wording import number_text
 
 
-def said(value: object, longest: int = 60) -> str:
+def value_text(value: object, longest: int = 60) -> str:
     """Any value, short and with no control characters. It is still users' text: the template escapes it."""
     if value is None:
         return "missing"
@@ -19,13 +19,13 @@ def said(value: object, longest: int = 60) -> str:
     return "".join(letter if letter.isprintable() else " " if letter.isspace() else "�" for letter in text)
 
 
-def subject(field: str, channel: str | None) -> str:
-    """Where each event is one reading, its field alone would not tell which."""
+def field_label(field: str, channel: str | None) -> str:
+    """With channels, every reading is in the same field, so the channel is named too."""
     return field if channel is None else f"{channel} {field}"
 
 
-def portion(share: float) -> str:
-    """A measured share. It reads 0% or 100% only if it is."""
+def share_text(share: float) -> str:
+    """A share as a percentage that is never rounded to 0% or 100%."""
     if 0.995 <= share < 1:
         return f"{min(share, 0.999):.1%}"
     if 0 < share < 1e-5:
@@ -37,9 +37,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def moment(microseconds: int, zone: str) -> str:
-    time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)
-    return time.astimezone(ZoneInfo(zone)).replace(tzinfo=None).isoformat(" ", "seconds")
+def time_text(microseconds: int, zone: str) -> str:
+    time = datetime.fromtimestamp(microseconds // 1_000_000, ZoneInfo(zone))
+    return time.replace(tzinfo=None).isoformat(" ")
 
 
 def duration(microseconds: int) -> str:

@@ -11,10 +11,9 @@ import polars as pl
 from stream_detector.errors import UserError
 from trainer.recommendations.visits import Log, Visits
 
-_TREND = 0.06
-"""The share of history's first visits over which an earlier one fades by a factor of e."""
-_STEADY = 0.01
-"""What the oldest visit still counts for, against the latest."""
+_DECAY_SHARE, _LEAST_WEIGHT = 0.06, 0.01
+"""A visit adds `exp(-age / 0.06) + 0.01` to its item's popularity, where its age is the share of all first
+visits that came after it."""
 
 
 @dataclass(frozen=True)
@@ -28,16 +27,16 @@ class Catalogue:
 
     @classmethod
     def of(cls, log: Log, visits: Visits, timed: bool) -> Self:
-        """With times, popularity leans on the latest visits, since fashions and seasons pass."""
-        ages = 1 - visits.places.argsort().argsort() / len(visits.places)
-        weights = np.exp(-ages / _TREND) + _STEADY if timed else np.ones(len(ages))
+        """With times, recent visits weigh more in popularity, since fashions and seasons pass."""
+        ages = 1 - visits.history_rows.argsort().argsort() / len(visits.history_rows)
+        weights = np.exp(-ages / _DECAY_SHARE) + _LEAST_WEIGHT if timed else np.ones(len(ages))
         owners = np.repeat(np.arange(len(visits.entities)), visits.sizes)
         had = pl.DataFrame({"owner": owners, "had": visits.visited.astype(np.int32)})
         entities = _named(visits.entities, log.entity_names)
         items = _named(visits.items, log.item_names)
         return cls(
             entities.with_columns(had.group_by("owner", maintain_order=True).agg("had")["had"]),
-            items.with_columns(popularity=np.bincount(visits.visited, weights, items.height) + _STEADY),
+            items.with_columns(popularity=np.bincount(visits.visited, weights, items.height) + _LEAST_WEIGHT),
         )
 
     @classmethod

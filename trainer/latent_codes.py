@@ -1,6 +1,5 @@
-"""`encode`: the code of each event, and clusters of codes."""
+"""`encode`: each event's code, which is the autoencoder's middle layer, and k-means clusters of the codes."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
-from threadpoolctl import threadpool_limits
 
 from stream_detector.arrays import Flags, Floats, Integers
 from stream_detector.detection.detector import Detector
@@ -22,29 +18,29 @@ from stream_detector.model.folder import load
 from stream_detector.model.model import Model
 from stream_detector.settings.detection import DetectionSettings
 from stream_detector.settings.options import EncodingOptions
+from trainer.fitting.fit_codebook import k_means
 
 _CLUSTERED_EVENTS = 20_000
-_FAR_OUT = 4
-"""Times the distance from the middle within which nearly all codes lie."""
+_OUTLIER_FACTOR = 4
+"""An outlier is this many times further from the median code than the 98th percentile of distances."""
 
 
 @dataclass(frozen=True)
 class Clusters:
     centres: Floats
-    """Of the largest cluster first."""
+    """The largest cluster's first."""
 
     @classmethod
     def fit(cls, codes: Floats, count: int, seed: int) -> Self:
-        """By k-means, less the far-out codes, each of which would take a cluster for itself.
+        """k-means, without the outliers, each of which would take a cluster for itself.
 
         There are fewer than `count` if there are fewer distinct codes.
         """
         distances = np.linalg.norm(codes - np.median(codes, axis=0), axis=1)
-        near = codes[distances <= _FAR_OUT * np.quantile(distances, 0.98, method="higher")]
+        near = codes[distances <= _OUTLIER_FACTOR * np.quantile(distances, 0.98, method="higher")]
         codes = near if len(np.unique(near, axis=0)) >= count else codes
-        means = KMeans(min(count, len(codes)), n_init=5, random_state=seed % 2**32)
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            sizes = np.bincount(means.fit_predict(codes))  # threads would add up in any order
+        means = k_means(codes, min(count, len(codes)), seed, starts=5, most_iterations=300)
+        sizes = np.bincount(means.labels_)
         return cls(means.cluster_centers_[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]])
 
     def of(self, codes: Floats) -> Integers:
@@ -58,7 +54,7 @@ def encode(events: Readable, model: Path | str, **settings: Any) -> pl.DataFrame
 
 
 def code_batches(events: Readable, model: Path | str, **settings: Any) -> Iterator[pl.DataFrame]:
-    """As `encode`, in bounded memory. Clusters take a first reading of the events, for a sample."""
+    """As `encode`, in bounded memory. For clusters the events are read twice, first for a sample."""
     options = EncodingOptions.checked(settings)
     trained, source = load(model), open_source(events, options)
     clusters = None
@@ -73,7 +69,7 @@ def code_batches(events: Readable, model: Path | str, **settings: Any) -> Iterat
         table = pl.from_numpy(codes, [f"z{position}" for position in range(codes.shape[1])], orient="row")
         if clusters:
             table = table.with_columns(cluster=clusters.of(codes))
-        yield table if scored.all() else _with_gaps(table, scored)
+        yield table if scored.all() else _with_null_rows(table, scored)
 
 
 def _codes(model: Model, source: Source, options: EncodingOptions) -> Iterator[tuple[Floats, Flags]]:
@@ -87,16 +83,18 @@ def _codes(model: Model, source: Source, options: EncodingOptions) -> Iterator[t
 
 
 def _sample(batches: Iterator[tuple[Floats, Flags]], seed: int) -> Floats:
+    """Reservoir sampling: each code gets a random key, and those with the lowest keys are kept."""
     random = np.random.default_rng(seed)
     sample, _ = next(batches)
-    lots = random.random(len(sample))
+    keys = random.random(len(sample))
     for codes, _ in batches:
-        lots = np.append(lots, random.random(len(codes)))
-        drawn = np.argsort(lots)[:_CLUSTERED_EVENTS]
-        sample, lots = np.vstack([sample, codes])[drawn], lots[drawn]
+        keys = np.append(keys, random.random(len(codes)))
+        drawn = np.argsort(keys)[:_CLUSTERED_EVENTS]
+        sample, keys = np.vstack([sample, codes])[drawn], keys[drawn]
     return sample
 
 
-def _with_gaps(table: pl.DataFrame, scored: Flags) -> pl.DataFrame:
+def _with_null_rows(table: pl.DataFrame, scored: Flags) -> pl.DataFrame:
+    """Insert a null row for each event that was not scored."""
     rows = np.where(scored, scored.cumsum() - 1, table.height)
     return pl.concat([table, table.clear(1)])[rows]

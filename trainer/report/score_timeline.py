@@ -19,21 +19,24 @@ from trainer.report.drawing import (
     PALE_BLUE,
     RED,
     WIDE,
-    as_address,
-    label_logarithms,
+    as_data_uri,
+    label_log_axis,
     new_axes,
 )
 
 _MOST_BINS, _EVENTS_A_BIN = 250, 20
-_MOST_DOTS, _MOST_SPANS, _LASTING_ALERTS = 4000, 100, 5
+_MOST_DOTS = 4000
+_MOST_SHADED, _LASTING_ALERTS = 100, 5
+"""Up to 100 incidents are shaded, of those that have at least 5 alerts."""
 _DATES = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S.%f"]
+"""The formats for ticks that are years, months, days, hours, minutes or seconds apart."""
 _ROUND_DATES = ["%Y", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"]
-"""For ticks that count years, months, days, hours, minutes or seconds, and where each count starts over."""
+"""The same for a tick that begins the next larger unit, such as midnight among hours."""
 
 
 @dataclass(frozen=True)
 class Span:
-    """What the timeline runs along, and from where to where."""
+    """The horizontal axis: the column that it shows, `time` or `row`, and its range."""
 
     along: str
     first: int
@@ -41,7 +44,7 @@ class Span:
 
     @classmethod
     def of(cls, scored: pl.DataFrame) -> Self:
-        """A wrong clock must not squeeze all other events into a corner."""
+        """Times far outside the middle 90% are left off, so that a wrong clock cannot squash the chart."""
         times = scored["time"].drop_nulls().to_numpy()
         if len(times) > scored.height / 2:
             low, high = np.quantile(times, [0.05, 0.95], method="nearest")
@@ -53,8 +56,8 @@ class Span:
     def within(self, events: pl.DataFrame) -> pl.DataFrame:
         return events.filter(pl.col(self.along).is_between(self.first, self.last))
 
-    def places(self, values: pl.Series) -> Floats:
-        """On the chart's axis."""
+    def positions(self, values: pl.Series) -> Floats:
+        """Times or row numbers as matplotlib's coordinates."""
         numbers = values.to_numpy()
         return np.asarray(date2num(numbers.astype("datetime64[us]")) if self.along == "time" else numbers)  # type: ignore[no-untyped-call]
 
@@ -72,7 +75,7 @@ def timeline(scored: pl.DataFrame, span: Span, incidents: pl.DataFrame, listed: 
     _draw_incidents(axes, span.within(incidents.with_row_index("number", 1)), span, listed)
 
     axes.margins(x=0.012, y=0.12)
-    label_logarithms(axes.yaxis)
+    label_log_axis(axes.yaxis)
     if span.along == "time":
         ticks = AutoDateLocator(ZoneInfo(zone), maxticks=11)  # type: ignore[no-untyped-call]
         labels = ConciseDateFormatter(ticks, ZoneInfo(zone), _DATES, _ROUND_DATES, show_offset=False)  # type: ignore[no-untyped-call]
@@ -80,10 +83,11 @@ def timeline(scored: pl.DataFrame, span: Span, incidents: pl.DataFrame, listed: 
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         axes.xaxis.set_major_formatter("{x:,.0f}")
-    return as_address(axes)
+    return as_data_uri(axes)
 
 
 def _draw_ordinary(axes: Axes, events: pl.DataFrame, span: Span) -> None:
+    """In each bin: the median and the middle 98% of unflagged scores, and the threshold."""
     count = int(np.clip(events.height // _EVENTS_A_BIN, 1, _MOST_BINS))
     edges = np.linspace(span.first, span.last, count + 1)
     score = pl.col("score").filter(~pl.col("flagged"))
@@ -95,29 +99,32 @@ def _draw_ordinary(axes: Axes, events: pl.DataFrame, span: Span) -> None:
         low=score.quantile(0.01),
         middle=score.median(),
         high=score.quantile(0.99),
-        limit=pl.median("threshold"),
+        threshold=pl.median("threshold"),
     )
     bins = pl.DataFrame({"bin": range(count)}).join(filled, "bin", "left", maintain_order="left")
-    places = span.places(pl.Series(edges).cast(pl.Int64))
+    positions = span.positions(pl.Series(edges).cast(pl.Int64))
     low, middle, high = (bins[name].to_numpy() for name in ("low", "middle", "high"))
-    limit = bins["limit"].fill_null(strategy="forward").to_numpy()
-    axes.stairs(high, places, baseline=low, fill=True, color=PALE_BLUE, linewidth=0).sticky_edges.y.clear()
-    axes.stairs(middle, places, baseline=None, color=BLUE, linewidth=1.2)
-    axes.stairs(limit, places, baseline=None, color=INK, linewidth=1.1, linestyle="--", zorder=4)
+    threshold = bins["threshold"].fill_null(strategy="forward").to_numpy()
+    axes.stairs(high, positions, baseline=low, fill=True, color=PALE_BLUE, linewidth=0).sticky_edges.y.clear()
+    axes.stairs(middle, positions, baseline=None, color=BLUE, linewidth=1.2)
+    axes.stairs(threshold, positions, baseline=None, color=INK, linewidth=1.1, linestyle="--", zorder=4)
 
 
 def _draw_dots(
     axes: Axes, events: pl.DataFrame, span: Span, size: float, fill: str, rim: str = "none"
 ) -> None:
     shown = pl.concat([events.gather_every(events.height // _MOST_DOTS + 1), events.top_k(100, by="score")])
-    places, scores = span.places(shown[span.along]), shown["score"].to_numpy()
-    axes.scatter(places, scores, size, fill, edgecolors=rim, linewidths=size / 18, zorder=3, rasterized=True)
+    positions, scores = span.positions(shown[span.along]), shown["score"].to_numpy()
+    axes.scatter(
+        positions, scores, size, fill, edgecolors=rim, linewidths=size / 18, zorder=3, rasterized=True
+    )
 
 
 def _draw_incidents(axes: Axes, incidents: pl.DataFrame, span: Span, listed: int) -> None:
-    lasting = incidents.filter(pl.col("alerts") >= _LASTING_ALERTS).head(_MOST_SPANS)
+    lasting = incidents.filter(pl.col("alerts") >= _LASTING_ALERTS).head(_MOST_SHADED)
     starts, ends = (
-        span.places(lasting[f"{end}_{span.along}"].clip(span.first, span.last)) for end in ("first", "last")
+        span.positions(lasting[f"{end}_{span.along}"].clip(span.first, span.last))
+        for end in ("first", "last")
     )
     axes.broken_barh(
         list(zip(starts, ends - starts, strict=True)),
@@ -129,12 +136,12 @@ def _draw_incidents(axes: Axes, incidents: pl.DataFrame, span: Span, listed: int
     )
     numbered = incidents.filter(pl.col("number") <= listed).reverse()
     badge = {"boxstyle": "circle,pad=0.28", "fc": INK, "ec": "white"}
-    for number, place, score in zip(
-        numbered["number"], span.places(numbered[span.along]), numbered["score"], strict=True
+    for number, position, score in zip(
+        numbered["number"], span.positions(numbered[span.along]), numbered["score"], strict=True
     ):
         axes.annotate(
             str(number),
-            (place, score),
+            (position, score),
             (0, 8),
             textcoords="offset points",
             ha="center",
