@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from deploy.grafana import anomalies, health, panels, verdict
+from deploy.grafana import anomalies, health, panels, status_row
 from deploy.references import references
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -39,7 +39,7 @@ def generated() -> dict[Path, str]:
 def _dashboard(title: str, description: str, rows: dict[str, list[panels.Panel]]) -> str:
     rules = [rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
     actions = {rule["alert"]: rule["annotations"]["action"] for rule in rules if "alert" in rule}
-    board = panels.frame(title, description, {verdict.HEADING: verdict.verdict(actions), **rows})
+    board = panels.frame(title, description, {status_row.HEADING: status_row.panels(actions), **rows})
     return json.dumps(board, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"
 
 

@@ -9,7 +9,7 @@ from stream_detector.errors import UserError
 from stream_detector.model.model import Model
 from trainer.fitting.fit_model import Fit
 from trainer.history.normal_events import History
-from trainer.replay import Replay, as_events
+from trainer.history.scoring import as_events, history_detector
 
 _RATE = 0.02
 _TRIED_ROWS, _SPACING = 2000, 20
@@ -48,7 +48,7 @@ def _catches_gross_anomalies(model: Model, history: History) -> bool:
         return pl.Series(field, values + chosen * _PLANTED_RANGES * size, nan_to_null=True)
 
     planted = latest.with_columns(map(raised, history.numbers))
-    flagged = Replay(model, _RATE).detector().detect(as_events(planted)).flagged
+    flagged = history_detector(model, _RATE).detect(as_events(planted)).flagged
     return not len(rows) or bool(flagged[rows].any())
 
 

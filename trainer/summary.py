@@ -16,7 +16,7 @@ _STRANGEST = 5
 @dataclass(frozen=True)
 class StrangeRow:
     row: int
-    """Its place in history, from 1, not counting a header."""
+    """Its position in history, from 1, not counting a header."""
     score: float
     field: str
 
@@ -49,7 +49,7 @@ class Summary:
     uncompared: str | None
     """Why the model that was current could not judge this history."""
     objections: list[str]
-    """How the new model is worse, where a setting let it be stored all the same."""
+    """How the new model is worse than the current one, if a setting allowed it to be stored anyway."""
     inherited: dict[str, Any]
     """The settings that came from the folder."""
     span: tuple[datetime, datetime] | None
@@ -83,12 +83,12 @@ def percent(share: float) -> str:
     return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
 
 
-def strangest_rows(model: Model, sampled: Encoded, places: Integers) -> list[StrangeRow]:
+def strangest_rows(model: Model, sampled: Encoded, source_rows: Integers) -> list[StrangeRow]:
     scorer, columns = model.scorer, model.columns
     scores = scorer.score(sampled.inputs, sampled.surprises)
     rows = np.argsort(-scores, kind="stable")[:_STRANGEST]
     fields = columns.per_field(scorer.shares(sampled.inputs[rows], sampled.surprises[rows])).argmax(axis=1)
     return [
-        StrangeRow(int(places[row]) + 1, float(scores[row]), columns.fields[field])
+        StrangeRow(int(source_rows[row]) + 1, float(scores[row]), columns.fields[field])
         for row, field in zip(rows, fields, strict=True)
     ]

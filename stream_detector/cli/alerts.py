@@ -27,7 +27,7 @@ def main(settings: Alerts) -> None:
     stop, view = Stop(), _View(coloured=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     for values in _from_lines(settings.input) if settings.input else _from_topic(settings):
         parsed = list(_parsed(values))
-        if settings.as_json:  # written again in ASCII, which a terminal cannot act on
+        if settings.as_json:  # escaped to ASCII, so that no control character reaches the terminal
             lines = [json.dumps(json.loads(value), separators=(",", ":")) for value, _ in parsed]
         else:
             lines = list(view.lines([alert for _, alert in parsed]))
@@ -46,7 +46,7 @@ def _from_lines(name: str) -> Iterator[Packed]:
 
 
 def _from_topic(settings: Alerts) -> Iterator[Packed]:
-    """With no group, so that looking changes nothing."""
+    """Reads without a consumer group, so no offset is committed."""
     from stream_detector.transport.cluster import Cluster  # a pipe should not load the Kafka client
     from stream_detector.transport.reader import Reader
     from stream_detector.transport.topics import Topics
@@ -93,7 +93,7 @@ class _View:
             yield from map(self._line, members)
 
     def _is_new(self, alert: Alert) -> bool:
-        """Delivery is at least once."""
+        """Delivery is at least once, so an alert may come again."""
         new, self._seen[alert.id] = alert.id not in self._seen, None
         if len(self._seen) > REMEMBERED_IDS:
             self._seen.popitem(last=False)

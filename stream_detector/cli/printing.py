@@ -10,6 +10,7 @@ from rich.table import Table
 
 
 def plain(text: object) -> str:
+    """With control characters escaped."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(text))
 
 

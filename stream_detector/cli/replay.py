@@ -2,11 +2,11 @@
 
 import itertools
 import sys
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from typing import TypeAlias
 
+from stream_detector.cli.pacing import Pacer
 from stream_detector.errors import UserError
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.files.json_lines import json_lines
@@ -22,7 +22,6 @@ from stream_detector.transport.send_order import sequence_headers
 from stream_detector.transport.topics import Topics
 
 KeysAndValues: TypeAlias = tuple[Packed, Packed]
-PACE_SECONDS = 0.005
 LONGEST_LINE = 16 << 20
 
 
@@ -34,11 +33,16 @@ def main(settings: Replay, file: str) -> None:
     with closing(Topics(cluster)) as topics:
         topic = topics.ensure(settings.topic, settings.partitions)
         max_bytes = topics.max_bytes(topic.name)
-    batches, stop = itertools.chain(first, batches), Stop()
+    pacer, stop = Pacer(settings.rate), Stop()
+    paced = (
+        (keys.take(rows), values.take(rows))
+        for keys, values in itertools.chain(first, batches)
+        for rows in pacer.slices(len(values))
+    )
     with closing(Producer(cluster)) as producer:
         writer = BulkWriter(producer, topic, max_bytes)
-        for keys, values in _paced(batches, settings.rate) if settings.rate else batches:
-            # One partition keeps the file's order by itself.
+        for keys, values in paced:
+            # Sequence numbers let a reader restore the file's order across partitions.
             headers = sequence_headers(writer.written, len(values)) if topic.partitions > 1 else None
             writer.write(keys, values, headers=headers)
             producer.check_delay()
@@ -61,16 +65,3 @@ def _from_stdin(settings: Replay) -> Iterator[KeysAndValues]:
         if values.lengths.max(initial=0) > LONGEST_LINE:
             raise UserError(f"a line is longer than {LONGEST_LINE >> 20} MiB; send one event a line")
         yield keying.keys(Records.of(values)) if len(values) else values, values
-
-
-def _paced(batches: Iterable[KeysAndValues], rate: float) -> Iterator[KeysAndValues]:
-    step, due = max(1, round(rate * PACE_SECONDS)), time.monotonic()
-    for keys, values in batches:
-        for first in range(0, max(len(values), 1), step):
-            while (wait := due - time.monotonic()) > 0.25:
-                time.sleep(0.25)
-                yield keys.take(slice(0)), values.take(slice(0))  # so that a stop is noticed
-            time.sleep(max(wait, 0))
-            rows = slice(first, first + step)
-            yield keys.take(rows), values.take(rows)
-            due = max(due, time.monotonic() - 1) + len(values.take(rows)) / rate  # no flood after a stall

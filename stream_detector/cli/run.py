@@ -22,7 +22,7 @@ def main(settings: Run) -> None:
     stop = Stop()
     for variable in THREAD_VARIABLES:  # on batches this small, thread pools cost more CPU than they save time
         os.environ.setdefault(variable, "1")
-    gc.disable()
+    gc.disable()  # until start-up is over, which makes imports quicker
     with ExitStack() as stack, suppress(Interrupted):
         _serve(settings, stop, stack)
     logs.info("stopped")
@@ -61,7 +61,7 @@ def _serve(settings: Run, stop: Stop, stack: ExitStack) -> None:
         from stream_detector.service.kafka_feed.feed import KafkaFeed
 
         feed = KafkaFeed(Clients(settings, status.on_wait, stack), settings, models, metrics, status)
-    gc.freeze()  # what is loaded by now stays, so collections need not walk it
+    gc.freeze()  # objects loaded so far are permanent, so the garbage collector can skip them
     gc.enable()
     logs.info("started", model=models.current.id, metrics=url)
     serve(feed, reporter, status)

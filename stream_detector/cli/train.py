@@ -9,9 +9,9 @@ from stream_detector.model.model import Model
 from stream_detector.settings.commands import Train
 from stream_detector.settings.group import flag
 from stream_detector.settings.options import TrainingOptions
+from trainer.pipeline import train
 from trainer.retraining.inheritance import Predecessor
 from trainer.summary import Comparison, Summary, percent
-from trainer.training import train
 
 _LISTED_FIELDS = 40
 
@@ -52,13 +52,9 @@ def _as_flags(settings: dict[str, Any]) -> str:
 
 
 def _print_fields(model: Model) -> None:
-    roles = model.roles
-    parts = dict.fromkeys(roles.entity, "entity")
-    parts |= {
-        field: role for role in ("id", "time", "channel", "item", "label") if (field := getattr(roles, role))
-    }
+    roles = model.roles.by_field()
     rows = [
-        (field, its_type.value, parts.get(field, "measured"))
+        (field, its_type.value, roles.get(field, "measured"))
         for field, its_type in model.schema.fields.items()
         if field not in model.training.skipped  # a redacted field is read even if it is not learned
     ]

@@ -40,11 +40,11 @@ def main(settings: Versions) -> None:
 
 
 def _refuse_less_redaction(place: Path, version: str) -> None:
-    """A running service would refuse that version, but the next one to start would publish the fields."""
+    """A running service refuses to switch to less redaction, but one that starts later would not notice."""
     redaction = folder.load(place, version).redaction
     try:
         current = folder.load(place)
-    except UserError:  # there is none, or it is damaged and must be easy to leave
+    except UserError:  # none is current, or it is damaged and must not block a rollback
         return
     if exposed := exposed_fields(current, redaction.fields if redaction else []):
         raise UserError(

@@ -9,6 +9,7 @@ from stream_detector.settings.group import Group, Listed, Names
 
 Kind: TypeAlias = Literal["records", "transactions", "sensors"]
 Activation: TypeAlias = Literal["relu", "selu", "tanh"]
+SINGLE_FIELD_ROLES = ("id", "time", "channel", "item", "label")
 
 
 class RoleSettings(Group):
@@ -44,12 +45,17 @@ class RoleSettings(Group):
             raise ValueError("no such time zone; use a name such as Europe/Paris") from None
         return name
 
+    def by_field(self) -> dict[str, str]:
+        """The role of each field that has one, such as `{"card": "entity"}`."""
+        single = {field: role for role in SINGLE_FIELD_ROLES if (field := getattr(self, role))}
+        return dict.fromkeys(self.entity, "entity") | single
+
 
 class Roles(RoleSettings):
     """A complete set of roles, as a model keeps them."""
 
     @model_validator(mode="after")
-    def _fit_the_kind(self) -> Self:
+    def _check_roles_match_kind(self) -> Self:
         if self.kind == "transactions" and not self.entity:
             raise ValueError("--kind transactions needs --entity, the field that names the card or customer")
         if self.channel and self.kind != "sensors":

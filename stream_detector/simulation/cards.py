@@ -1,7 +1,7 @@
 """Card payments. Each card has its own pace, hours, amounts, merchants and home country."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import polars as pl
@@ -25,10 +25,10 @@ CATEGORIES = {
 METHODS = ("chip", "contactless", "online")
 KINDS = (None, "large_amount", "foreign_merchant", "night_purchase", "card_testing")
 
-_MERCHANTS_A_COUNTRY = 48
+_LOCAL_MERCHANTS = 48
 _FAVOURITES = 8
-_BURST = 12
-_CANDIDATES = 30_000
+_CARD_TESTS = 12
+_CANDIDATES = 30_000  # candidate times in a batch
 _PRICES, _ONLINE = np.array(list(CATEGORIES.values())).T
 _HOMES = np.array(list(COUNTRIES.values()))
 
@@ -51,24 +51,27 @@ class Cards:
         self._spread = trait("spread").uniform(0.2, 0.4, count)
         self._busiest = trait("hour").normal(15, 2, count) * 3600
         self._home = trait("home").choice(len(COUNTRIES), count, p=_HOMES)
-        self._favourites = trait("merchants").integers(_MERCHANTS_A_COUNTRY, size=(count, _FAVOURITES))
+        self._favourites = trait("merchants").integers(_LOCAL_MERCHANTS, size=(count, _FAVOURITES))
         self._cumulative = self._daily.cumsum()
 
     def span(self, events: int) -> float:
-        """Whole days, as the pace varies within one."""
+        """Seconds in which this many events happen: whole days, with a margin of 5 standard deviations."""
         return float(np.ceil((events + 5 * np.sqrt(events)) / self._cumulative[-1]) * DAY)
 
     def batches(self, start: float, anomalies: float, random: np.random.Generator) -> Iterator[pl.DataFrame]:
-        peak = self._cumulative[-1] / DAY / _wakefulness(np.arange(DAY)).mean()
+        """Without end, from `start` in seconds since 1970. Times come from a Poisson process, by thinning:
+        candidates arrive at the peak rate, and each is kept with a chance of its card's activity then."""
+        peak = self._cumulative[-1] / DAY / _activity(np.arange(DAY)).mean()
         while True:
             times = start + random.exponential(1 / peak, _CANDIDATES).cumsum()
             cards = self._cumulative.searchsorted(random.uniform(0, self._cumulative[-1], _CANDIDATES))
-            awake = random.random(_CANDIDATES) < _wakefulness(times - self._busiest[cards])
-            parts = [self._normal(times[awake], cards[awake], random)]
-            each = len(parts[0].time) * anomalies / (1 - anomalies) / (len(KINDS) - 1)
+            kept = random.random(_CANDIDATES) < _activity(times - self._busiest[cards])
+            parts = [self._normal(times[kept], cards[kept], random)]
+            per_kind = len(parts[0].time) * anomalies / (1 - anomalies) / (len(KINDS) - 1)
             for kind, name in enumerate(KINDS[1:], 1):
                 rows = random.choice(
-                    np.flatnonzero(awake), random.poisson(each / (_BURST if name == "card_testing" else 1))
+                    np.flatnonzero(kept),
+                    random.poisson(per_kind / (_CARD_TESTS if name == "card_testing" else 1)),
                 )
                 parts.append(self._fraud(kind, times[rows], random))
             yield _frame(parts, start, times[-1])
@@ -78,53 +81,51 @@ class Cards:
         count = len(cards)
         favourite = self._favourites[cards, (random.random(count) ** 1.5 * _FAVOURITES).astype(int)]
         local = np.where(
-            random.random(count) < 0.05, random.integers(_MERCHANTS_A_COUNTRY, size=count), favourite
+            random.random(count) < 0.05, random.integers(_LOCAL_MERCHANTS, size=count), favourite
         )
         category = local % len(CATEGORIES)
         amounts = self._usual[cards] * _PRICES[category] * random.lognormal(0, self._spread[cards])
         tapped = (amounts < 50) & (random.random(count) < 0.8)
         methods = np.where(random.random(count) < _ONLINE[category], METHODS.index("online"), tapped)
-        merchants = self._home[cards] * _MERCHANTS_A_COUNTRY + local
+        merchants = self._home[cards] * _LOCAL_MERCHANTS + local
         return _Payments(times, cards, merchants, amounts, methods, np.zeros(count, int))
 
     def _fraud(self, kind: int, times: Floats, random: np.random.Generator) -> _Payments:
         cards = random.integers(len(self._usual), size=len(times))
         if KINDS[kind] == "card_testing":
-            times = (times[:, None] + random.uniform(2, 12, (len(times), _BURST)).cumsum(axis=1)).ravel()
-            cards = cards.repeat(_BURST)
+            times = (times[:, None] + random.uniform(2, 12, (len(times), _CARD_TESTS)).cumsum(axis=1)).ravel()
+            cards = cards.repeat(_CARD_TESTS)
         fraud, count = self._normal(times, cards, random), len(cards)
         fraud.kind[:] = kind
-        home, anywhere = self._home[cards], random.integers(_MERCHANTS_A_COUNTRY, size=count)
+        home, anywhere = self._home[cards], random.integers(_LOCAL_MERCHANTS, size=count)
         match KINDS[kind]:
             case "large_amount":
                 fraud.amount = self._usual[cards] * random.uniform(15, 50, count)
             case "foreign_merchant":
                 abroad = (home + random.integers(1, len(COUNTRIES), count)) % len(COUNTRIES)
-                fraud.merchant = abroad * _MERCHANTS_A_COUNTRY + anywhere
+                fraud.merchant = abroad * _LOCAL_MERCHANTS + anywhere
                 fraud.amount = self._usual[cards] * random.uniform(2, 6, count)
             case "night_purchase":
                 fraud.time = (
                     times - (times - self._busiest[cards] - DAY / 2) % DAY + random.normal(0, 3000, count)
                 )
-                fraud.merchant = home * _MERCHANTS_A_COUNTRY + anywhere
+                fraud.merchant = home * _LOCAL_MERCHANTS + anywhere
                 fraud.amount = self._usual[cards] * random.uniform(5, 10, count)
                 fraud.method[:] = METHODS.index("online")
             case _:
-                fraud.merchant = home * _MERCHANTS_A_COUNTRY + anywhere
+                fraud.merchant = home * _LOCAL_MERCHANTS + anywhere
                 fraud.amount = random.uniform(0.5, 3, count)
                 fraud.method[:] = METHODS.index("online")
         return fraud
 
 
-def _wakefulness(since_busiest: Floats | Integers) -> Floats:
-    """1 at a card's busiest hour, and 0.01 twelve hours away."""
+def _activity(since_busiest: Floats | Integers) -> Floats:
+    """A von Mises curve, exp(2.3 (cos(angle) - 1)): 1 at a card's busiest hour, 0.01 twelve hours away."""
     return np.asarray(np.exp(2.3 * (np.cos(since_busiest * (2 * np.pi / DAY)) - 1)))
 
 
 def _frame(parts: list[_Payments], start: float, end: float) -> pl.DataFrame:
-    every = _Payments(
-        *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(_Payments))
-    )
+    every = _Payments(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
     frame = pl.DataFrame(
         {
             "time": every.time,
@@ -132,7 +133,7 @@ def _frame(parts: list[_Payments], start: float, end: float) -> pl.DataFrame:
             "amount": every.amount.round(2),
             "merchant": numbered("shop-", every.merchant),
             "category": pl.Series(list(CATEGORIES)).gather(every.merchant % len(CATEGORIES)),
-            "country": pl.Series(list(COUNTRIES)).gather(every.merchant // _MERCHANTS_A_COUNTRY),
+            "country": pl.Series(list(COUNTRIES)).gather(every.merchant // _LOCAL_MERCHANTS),
             "method": pl.Series(METHODS).gather(every.method),
             "anomaly_kind": pl.Series(KINDS).gather(every.kind),
         }

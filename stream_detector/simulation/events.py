@@ -1,32 +1,25 @@
-"""Seeded example events with labelled anomalies."""
+"""Turn simulated cards or pumps into events with an id, a time and a label."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from stream_detector.simulation.cards import Cards
-from stream_detector.simulation.population import Population, numbered
+from stream_detector.simulation.population import numbered
 from stream_detector.simulation.pumps import Pumps
 
 PRESENT = datetime(2026, 1, 5, tzinfo=UTC)
 """Where history ends and live events start. It is fixed so that a run can be repeated."""
 HISTORY_SEEDS = (0, 1)
-_POPULATIONS: dict[str, Callable[[int | None], Population]] = {"transactions": Cards, "sensors": Pumps}
+_POPULATIONS: dict[str, type[Cards | Pumps]] = {"transactions": Cards, "sensors": Pumps}
 
 
-def simulate(
-    kind: str,
-    events: int,
-    *,
-    anomalies: float = 0.0,
-    seed: int = 0,
-    entities: int | None = None,
-    start: datetime | None = None,
-) -> pl.DataFrame:
-    """The events that `stream-detector simulate` writes, as one table."""
-    return pl.concat(batches(kind, events, anomalies=anomalies, seed=seed, entities=entities, start=start))
+def simulate(kind: str, events: int, **options: Any) -> pl.DataFrame:
+    """The events that `stream-detector simulate` writes, as one table. The options are those of `batches`."""
+    return pl.concat(batches(kind, events, **options))
 
 
 def batches(
@@ -44,7 +37,7 @@ def batches(
     if start is None and events and seed in HISTORY_SEEDS:
         first -= population.span(events)
     written = 0
-    random = np.random.default_rng([seed, int(abs(first))])  # one seed's history is not its live run again
+    random = np.random.default_rng([seed, int(abs(first))])  # so a seed's history and live events differ
     for frame in population.batches(first, anomalies, random):
         frame = frame if events is None else frame.head(events - written)
         stamps = (pl.col("time") * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))

@@ -10,7 +10,7 @@ import polars as pl
 from stream_detector.arrays import Floats
 from stream_detector.simulation.population import DAY, numbered, trait
 
-INTERVAL = 300
+INTERVAL = 300  # seconds between readings
 CHANNELS = {
     "temperature": (60.0, 4.0, 3.0, 0.3),
     "pressure": (5.0, 0.4, 0.5, 0.04),
@@ -20,12 +20,12 @@ CHANNELS = {
 }
 """The usual level, its spread among pumps, its change with load, and its noise."""
 FAULTS = {"spike": 1, "level_shift": 15, "drift": 30, "stuck": 25, "disagreement": 20}
-"""The readings that each lasts."""
+"""How many readings each kind of fault lasts."""
 
 _LEVELS, _SPREADS, _GAINS, _NOISES = np.array(list(CHANNELS.values())).T
-_TURNS = (0, 1, 2, 0, 3, 4)
-_MEMORY = 0.95
-_WANDER = 0.4
+_FAULT_ORDER = (0, 1, 2, 0, 3, 4)  # positions in FAULTS; spikes are short, so they come twice
+_AUTOCORRELATION, _WANDER = 0.95, 0.4
+"""Load is a daily cosine plus an AR(1) process, x[t] = 0.95 x[t - 1] + noise, of standard deviation 0.4."""
 _BATCH_READINGS = 10_000
 
 
@@ -49,7 +49,7 @@ class Pumps:
         self._delays = np.arange(self._count) * (INTERVAL / self._count)
 
     def span(self, events: int) -> float:
-        return -(-events // self._count) * INTERVAL
+        return math.ceil(events / self._count) * INTERVAL
 
     def batches(self, start: float, anomalies: float, random: np.random.Generator) -> Iterator[pl.DataFrame]:
         steps = max(_BATCH_READINGS // self._count, 1)
@@ -58,9 +58,9 @@ class Pumps:
         faults: list[_Fault] = []
         while True:
             times = start + INTERVAL * np.arange(steps)[:, None] + self._delays
-            load = random.normal(0, _WANDER * np.sqrt(1 - _MEMORY**2), times.shape)
+            load = random.normal(0, _WANDER * np.sqrt(1 - _AUTOCORRELATION**2), times.shape)
             for step in load:
-                step += _MEMORY * wander
+                step += _AUTOCORRELATION * wander
                 wander = step
             load = load + np.cos((times / DAY - 14 / 24) * 2 * np.pi)
             noise = _NOISES * random.normal(size=(*load.shape, len(CHANNELS)))
@@ -79,9 +79,9 @@ class Pumps:
 
     def _new_faults(self, steps: int, anomalies: float, random: np.random.Generator) -> list[_Fault]:
         readings = -np.log1p(-anomalies) * steps * self._count  # more than the share, as faults may overlap
-        count = int(readings / np.take(list(FAULTS.values()), _TURNS).mean() + random.random())
+        count = int(readings / np.take(list(FAULTS.values()), _FAULT_ORDER).mean() + random.random())
         # Kinds take turns and starts are spread out, so that a short run has its share of each.
-        kinds = np.take(_TURNS, np.arange(count) + random.integers(len(_TURNS)), mode="wrap")
+        kinds = np.take(_FAULT_ORDER, np.arange(count) + random.integers(len(_FAULT_ORDER)), mode="wrap")
         starts = ((np.arange(count) + random.random(count)) * steps / max(count, 1)).astype(int)
         places = random.integers((self._count, len(CHANNELS)), size=(count, 2))
         sizes = random.choice((-1, 1), count) * random.uniform(10, 20, count)

@@ -23,7 +23,7 @@ def with_value(table, field, rows, value):
 
 def left_out(table, **roles):
     inference = infer(table, roles := Roles(**roles))
-    return History(open_source(table).events(inference.schema), inference, roles, [], 0).left_out
+    return History(open_source(table).events(inference.schema), inference, roles, {}, 0).left_out
 
 
 @pytest.mark.parametrize("kind", ["records", "transactions"])

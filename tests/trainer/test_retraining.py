@@ -13,7 +13,7 @@ from stream_detector.cli.main import main
 from stream_detector.simulation.events import simulate
 from tests.sensors.fleet import pumps
 from tests.support.records import gaussian, judged
-from trainer import train, training
+from trainer import pipeline, train
 
 ROW = pl.int_range(pl.len())
 PAYMENTS = simulate("transactions", 26_000, entities=300).drop("is_anomaly", "anomaly_kind")
@@ -99,13 +99,13 @@ def test_a_model_blind_to_new_categories_is_refused_unless_overridden(kind, fold
 def test_a_noisier_model_is_refused(kind, folder, monkeypatch):
     """No history is known to give one, so the fit is spoiled: its threshold is halved and may not rise."""
 
-    def spoiled(*arguments, fit=training.fit):
+    def spoiled(*arguments, fit=pipeline.fit):
         result = fit(*arguments)
         calibration = result.model.calibration
         lower = calibration.model_copy(update={"log_scores": calibration.log_scores - np.log(2), "reach": 1})
         return replace(result, model=result.model.model_copy(update={"calibration": lower}))
 
-    monkeypatch.setattr(training, "fit", spoiled)
+    monkeypatch.setattr(pipeline, "fit", spoiled)
     with refused(folder, r"noisier: of the latest .* it flags"):
         train(week(kind, 1), folder)
 

@@ -62,7 +62,7 @@ def test_rows_that_calibrate_do_not_vouch_for_themselves(history):
     table = pl.concat([history.head(300), history.tail(20).with_columns(shop=pl.lit("just opened"))])
     roles = Roles(item="shop", **town.ROLES)
     inference = infer(table, roles)
-    normal = History(open_source(table).events(inference.schema), inference, roles, [], 0)
+    normal = History(open_source(table).events(inference.schema), inference, roles, {}, 0)
     held_out = held_out_rows("transactions", normal.rows)
     networks = SignalNetworks(normal, held_out)
     opened = short(hash_text(table["shop"].tail(1)))[0]

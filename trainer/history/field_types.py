@@ -1,7 +1,7 @@
-"""What one undeclared column holds, judged by its values and its name."""
+"""Infer the type of a column that has no role, by heuristics on its values and its name."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,23 +20,19 @@ from stream_detector.events.values.scalars import (
 from stream_detector.events.values.times import EITHER_ORDER, date_digits, holds_day_numbers, times
 
 
-@dataclass(frozen=True)
-class Skipped:
+class Skipped(NamedTuple):
     reason: str
 
 
 _EMPTY = Skipped("empty in normal history")
 _NESTED = Skipped("a list or an object")
 _TIMESTAMP = Skipped("a timestamp; name it with --time to use it")
-_COUNTER = Skipped("a row counter")
-_UNIQUE = Skipped("a unique id; name it with --id to see it in alerts")
-_FREE_TEXT = Skipped("free text")
 
-_PROBED_ROWS = 2_000
+_SAMPLE_ROWS = 2_000
 _ENOUGH_ROWS = 20
 _CODE_ENDING = re.compile("(uu|gu)?id|key|name|(zip|post)?code|zip|postal|plz|mcc|sku|ean|upc|iban")
 _NUMBERED_ENDING = re.compile("no|nr|num|number")
-_THING = re.compile(
+_ENTITY_WORD = re.compile(
     "(account|card|customer|device|merchant|product|sensor|shop|store|terminal)(id)?|user(id)?"
 )
 _TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "epoch", "at", "created", "updated"}
@@ -46,71 +42,70 @@ _AMOUNT_WORD = re.compile(
 
 
 def field_type(column: pl.Series, entities: pl.Series | None) -> FieldType | Skipped:
-    """`entities` tells whose series each row is in."""
+    """`entities` has a hash of each row's entity and channel, if there are any."""
     if column.dtype.is_nested():
         return _NESTED
     if column.dtype.is_temporal():
         return _TIMESTAMP
-    probe = column.filter(~missing(column)) if column.dtype == pl.String else column.drop_nulls()
-    probe = probe.gather_every(len(probe) // _PROBED_ROWS + 1)
-    if probe.is_empty():
+    sample = column.filter(~missing(column)) if column.dtype == pl.String else column.drop_nulls()
+    sample = sample.gather_every(len(sample) // _SAMPLE_ROWS + 1)
+    if sample.is_empty():
         return _EMPTY
-    if probe.dtype == pl.Boolean:
+    if sample.dtype == pl.Boolean:
         return FieldType.BOOLEAN
-    if probe.dtype != pl.String or _mostly_numbers(probe):
-        return _of_numbers(column, probe, entities)
-    return _of_text(column, probe.str.strip_chars())
+    if sample.dtype != pl.String or _mostly_numbers(sample):
+        return _type_of_numbers(column, sample, entities)
+    return _type_of_text(column, sample.str.strip_chars())
 
 
-def _mostly_numbers(probe: pl.Series) -> bool:
-    """A few odd cells are junk, and so are many of one or two kinds. Many kinds mean codes such as 85123A."""
-    odd = probe.filter(numbers(probe).is_null())
-    if odd.is_empty():
+def _mostly_numbers(sample: pl.Series) -> bool:
+    """Up to 5% of cells may be text, or 20% if it is at most three markers. More means codes like 85123A."""
+    text = sample.filter(numbers(sample).is_null())
+    if text.is_empty():
         return True
-    odd = odd.filter(odd.cast(pl.Float64, strict=False).is_null() & ~odd.str.contains(EITHER_MARK))
-    return len(odd) <= 0.05 * len(probe) or (len(odd) <= 0.2 * len(probe) and odd.n_unique() <= 3)
+    text = text.filter(text.cast(pl.Float64, strict=False).is_null() & ~text.str.contains(EITHER_MARK))
+    return len(text) <= 0.05 * len(sample) or (len(text) <= 0.2 * len(sample) and text.n_unique() <= 3)
 
 
-def _of_text(column: pl.Series, probe: pl.Series) -> FieldType | Skipped:
-    words = set(probe.str.to_lowercase().unique())
+def _type_of_text(column: pl.Series, sample: pl.Series) -> FieldType | Skipped:
+    words = set(sample.str.to_lowercase().unique())
     spelled_out = {"true", "false", "yes", "no"} & words or words == {"y", "n"} or words == {"t", "f"}
-    if spelled_out and words <= {*TRUE_WORDS, *FALSE_WORDS, "0", "1"} and booleans(probe).null_count() == 0:
-        # NO is also Norway, and a field that history only ever saw as that may yet say SE
-        return FieldType.CATEGORY if set(probe.unique()) == {"NO"} else FieldType.BOOLEAN
-    if _share(probe.str.contains(r"(?s)^(\[.*\]|\{.*\})$")) > 0.5:
+    if spelled_out and words <= {*TRUE_WORDS, *FALSE_WORDS, "0", "1"} and booleans(sample).null_count() == 0:
+        # A column that only ever says NO may be a country code.
+        return FieldType.CATEGORY if set(sample.unique()) == {"NO"} else FieldType.BOOLEAN
+    if _share(sample.str.contains(r"(?s)^(\[.*\]|\{.*\})$")) > 0.5:
         return _NESTED
-    dated = times(probe, TimeStyle()).is_not_null() & numbers(probe).is_null()
-    if _share(dated | probe.str.contains(EITHER_ORDER + r"|^[0-9]{1,2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$")) > 0.8:
+    dated = times(sample, TimeStyle()).is_not_null() & numbers(sample).is_null()
+    if (
+        _share(dated | sample.str.contains(EITHER_ORDER + r"|^[0-9]{1,2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"))
+        > 0.8
+    ):
         return _TIMESTAMP
-    if _share(probe.str.count_matches(r"\s+") >= 4) > 0.5 and probe.n_unique() > max(len(probe) / 2, 10):
-        return _FREE_TEXT
+    if _share(sample.str.count_matches(r"\s+") >= 4) > 0.5 and sample.n_unique() > max(len(sample) / 2, 10):
+        return Skipped("free text")
     return _category(column)
 
 
 def _category(column: pl.Series) -> FieldType | Skipped:
     values = categories(column).drop_nulls()
-    return (
-        _UNIQUE
-        if len(values) >= _ENOUGH_ROWS and values.n_unique() > 0.95 * len(values)
-        else FieldType.CATEGORY
-    )
+    if len(values) >= _ENOUGH_ROWS and values.n_unique() > 0.95 * len(values):
+        return Skipped("a unique id; name it with --id to see it in alerts")
+    return FieldType.CATEGORY
 
 
-def _of_numbers(column: pl.Series, probe: pl.Series, entities: pl.Series | None) -> FieldType | Skipped:
+def _type_of_numbers(column: pl.Series, sample: pl.Series, entities: pl.Series | None) -> FieldType | Skipped:
     typed, words = numbers(column), _words(column.name)
     values = typed.drop_nulls().to_numpy()
     if len(values) == 0:  # all NaN, or all like 1,234, for which reading will ask for the decimal mark
-        return FieldType.NUMBER if probe.cast(pl.String).str.contains(EITHER_MARK).any() else _EMPTY
+        return FieldType.NUMBER if sample.cast(pl.String).str.contains(EITHER_MARK).any() else _EMPTY
     if _are_times(values, words) or holds_day_numbers(column):
         return _TIMESTAMP
     if (values != np.rint(values)).any():
         return FieldType.NUMBER
-    if _counts_rows(values) or (
-        entities is not None and _counts_rows(_by_entity(typed, entities), restarts=True)
-    ):
-        return _COUNTER
-    padded = probe.dtype == pl.String and _share(probe.str.contains(r"^0[0-9]{3,}$")) > 0.01
-    if _named_as_code(words) or (not _named_as_amount(words) and (padded or _spread_as_codes(values))):
+    if _counts_rows(values) or (entities is not None and _counts_within_entities(typed, entities)):
+        return Skipped("a row counter")
+    padded = sample.dtype == pl.String and _share(sample.str.contains(r"^0[0-9]{3,}$")) > 0.01
+    if _named_as_code(words) or (not _named_as_amount(words) and (padded or _look_like_codes(values))):
         return _category(column)
     return FieldType.NUMBER
 
@@ -120,50 +115,45 @@ def _are_times(values: Floats, words: list[str]) -> bool:
         return False
     ordered = len(values) >= _ENOUGH_ROWS and np.mean(values[1:] >= values[:-1]) > 0.95
     low, high = np.quantile(values, [0.02, 0.98])
-    if any(9e8 * unit < low and high < 2.3e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
+    if any(9e8 * unit < low and high < 2.3e9 * unit for unit in (1, 1e3, 1e6, 1e9)):  # 1998 to 2042, s to ns
         return bool(_TIME_WORDS & set(words)) or (bool(ordered) and not _named_as_amount(words))
     if length := date_digits(pl.Series(values)):
         return length > 8 or "day" in words or bool(_TIME_WORDS & set(words))
     return bool(ordered) and len(words) == 1 and words[0] in _TIME_WORDS  # time since the start
 
 
-def _counts_rows(values: Floats, restarts: bool = False) -> bool:
-    """Steps of one, perhaps with gaps or shuffled. A meter that only rises has uneven steps."""
+def _counts_rows(values: Floats) -> bool:
+    """Even steps, or steps of one that have gaps or are shuffled. A rising meter has uneven steps."""
     if len(values) < _ENOUGH_ROWS or np.abs(values).max() > 2**53:
         return False
-    steps = np.diff(values)
-    step = np.median(steps)
-    if step > 0 and np.mean(steps == step) > 0.99:
-        return True
-    if restarts or np.mean(steps == 0) > 0.02:
-        return False
-    distinct = len(np.unique(values))
+    steps, distinct = np.diff(values), len(np.unique(values))
+    unique = distinct > 0.98 * len(values) and np.mean(steps == 0) <= 0.02
     dense = np.ptp(values) < 1.5 * distinct
-    return bool(distinct > 0.98 * len(values) and (dense or np.mean(steps == 1) > 0.5))
+    return _are_even(steps) or bool(unique and (dense or np.mean(steps == 1) > 0.5))
 
 
-def _by_entity(values: pl.Series, entities: pl.Series) -> Floats:
-    """A series with each entity's own steps, and none between entities."""
-    steps = pl.DataFrame({"value": values, "entity": entities}).select(pl.col("value").diff().over("entity"))
-    return steps.to_series().drop_nulls().cum_sum().to_numpy()
+def _counts_within_entities(values: pl.Series, entities: pl.Series) -> bool:
+    table = pl.DataFrame({"value": values, "entity": entities})
+    steps = table.select(pl.col("value").diff().over("entity")).to_series().drop_nulls().to_numpy()
+    return len(steps) >= _ENOUGH_ROWS and _are_even(steps)
+
+
+def _are_even(steps: Floats) -> bool:
+    return bool(np.median(steps) > 0 and np.mean(steps == np.median(steps)) > 0.99)
 
 
 def _named_as_code(words: list[str]) -> bool:
-    if not words:
-        return False
-    if len(words) == 1 and _THING.fullmatch(words[0]):
-        return True
-    return bool(
-        _CODE_ENDING.fullmatch(words[-1]) or (len(words) > 1 and _NUMBERED_ENDING.fullmatch(words[-1]))
-    )
+    """Such as `zip`, `merchant` or `order_no`."""
+    ending = _ENTITY_WORD if len(words) == 1 else _NUMBERED_ENDING
+    return bool(words and (_CODE_ENDING.fullmatch(words[-1]) or ending.fullmatch(words[-1])))
 
 
 def _named_as_amount(words: list[str]) -> bool:
     return any(map(_AMOUNT_WORD.fullmatch, words))
 
 
-def _spread_as_codes(values: Floats) -> bool:
-    """Too long to be measured, or of one width, scattered over it, and in no order."""
+def _look_like_codes(values: Floats) -> bool:
+    """Whether whole numbers are identifiers: too long for a float, or of one length and randomly spread."""
     if np.median(np.abs(values)) > 2**53:
         return True
     width = int(np.log10(max(float(np.median(values)), 1)))
@@ -174,8 +164,10 @@ def _spread_as_codes(values: Floats) -> bool:
     if low == high:
         return False
     distinct, counts = np.unique(values, return_counts=True)
-    if low >= 1e11 and len(distinct) == len(values) and high > 2 * low:
+    if low >= 1e11 and len(distinct) == len(values) and high > 2 * low:  # such as card numbers
         return bool(np.abs(np.diff(values)).mean() > (high - low) / 4)
+    # Postal codes and the like recur, lie at irregular distances, and jump from row to row. A coarse sensor
+    # also repeats its values, but they lie on a grid or change smoothly.
     gaps = np.diff(distinct)
     repeated = len(distinct) >= 5 and np.mean(counts == 1) < 0.5 and len(distinct) < len(values) / 10
     scattered = len(distinct) < (high - low) / 20 and np.std(gaps) > 0.8 * np.mean(gaps)
@@ -185,7 +177,7 @@ def _spread_as_codes(values: Floats) -> bool:
 
 
 def _words(name: str) -> list[str]:
-    """Those of the last part of a dotted name: `CustomerID` is customer, id."""
+    """The words in the last part of a dotted name: `order.CustomerID` gives customer and id."""
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name.rsplit(".")[-1])]
 
 

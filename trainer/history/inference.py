@@ -1,4 +1,4 @@
-"""Which of history's fields to read, and as what."""
+"""Infer the schema from a sample of history: which fields to read, and the type of each."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import polars as pl
 from stream_detector.errors import UserError
 from stream_detector.events import limits
 from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP
-from stream_detector.events.names import fold, listing, match, nearest
+from stream_detector.events.names import fold, match, nearest
 from stream_detector.events.schema import FieldType, Schema, TimeStyle
 from stream_detector.events.values.coerce import convert, plain
 from stream_detector.events.values.scalars import categories, numbers
@@ -18,7 +18,7 @@ from stream_detector.settings.training import Roles
 from trainer.history import redacted_fields
 from trainer.history.field_types import Skipped, field_type
 
-_PROBED_TIMES = 2_000
+_SAMPLE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,16 @@ def infer(
         raise UserError("the history holds no readable events; give a file or a time range that has some")
     columns = {column.name: column for column in plain(sample)}
     keyed = redacted_fields.keyed_by_values(redacted_fields.single_valued(options.redact, columns), columns)
-    columns = _respelled({name: column for name, column in columns.items() if name not in keyed}, roles)
+    columns = _with_given_names(
+        {name: column for name, column in columns.items() if name not in keyed}, roles
+    )
     unchecked = [name for name in options.redact if name not in redacted_before]
     redacted_fields.refuse_absent(unchecked, columns | {shown: sample[name] for name, shown in keyed.items()})
     redacted = redacted_fields.single_valued(options.redact, columns)
-    never_shown = {KEY, TIMESTAMP} - {*roles.entity, *roles.categorical, roles.id, roles.channel, roles.item}
-    shown = {name: column for name, column in columns.items() if name in redacted or name not in never_shown}
+    unused = {KEY, TIMESTAMP} - {*roles.entity, *roles.categorical, roles.id, roles.channel, roles.item}
+    shown = {name: column for name, column in columns.items() if name in redacted or name not in unused}
     hashed = {*redacted, *redacted_fields.copies(redacted, shown)}
-    declared = _declared(roles)
+    declared = _types_of_roles(roles)
     style = TimeStyle(roles.time_zone)
     if roles.time:
         style = TimeStyle(roles.time_zone, options.date_order, _date_digits(columns[roles.time]))
@@ -60,17 +62,14 @@ def infer(
     if roles.label:
         normal = _normal_rows(columns[roles.label])
         columns = {name: column.filter(normal) for name, column in columns.items()}
-    series = [categories(columns[name]) for name in (*roles.entity, roles.channel) if name]
-    entities = (
-        pl.DataFrame([part.alias(str(at)) for at, part in enumerate(series)]).hash_rows() if series else None
-    )
+    series = {name: categories(columns[name]) for name in (*roles.entity, roles.channel) if name}
+    entities = pl.DataFrame(series).hash_rows() if series else None
 
     fields: dict[str, FieldType] = {}
-    skipped = {
-        name: "ignored, and not in history" for name in roles.ignore if not _covered(name, list(columns))
-    }
+    matches = {pattern: _matching_fields(pattern, list(columns)) for pattern in roles.ignore}
+    ignored = set().union(*matches.values())
+    skipped = {pattern: "ignored, and not in history" for pattern, names in matches.items() if not names}
     skipped |= dict.fromkeys(keyed.values(), "named after redacted values")
-    ignored = {name for pattern in roles.ignore for name in _covered(pattern, list(columns))}
     for name, column in columns.items():
         found: FieldType | Skipped
         if name in declared:
@@ -106,39 +105,34 @@ def infer(
     return Inference(schema, measured, skipped)
 
 
-def _declared(roles: Roles) -> dict[str, FieldType]:
+def _types_of_roles(roles: Roles) -> dict[str, FieldType]:
     parts = [(name, FieldType.CATEGORY) for name in (roles.id, *roles.entity, roles.channel)]
     declared: dict[str, FieldType] = {}
-    for name, its_type in (*parts, (roles.time, FieldType.TIME), (roles.label, FieldType.BOOLEAN)):
-        if name and declared.setdefault(name, its_type) is not its_type:
+    for name, wanted in (*parts, (roles.time, FieldType.TIME), (roles.label, FieldType.BOOLEAN)):
+        if name and declared.setdefault(name, wanted) is not wanted:
             raise UserError(f"{name!r} is named for two roles that need different types; give it one")
     return declared
 
 
-def _respelled(columns: dict[str, pl.Series], roles: Roles) -> dict[str, pl.Series]:
-    """Also refuses a name that history lacks: a mistyped label would otherwise become a feature."""
-    flags = {name: flag for flag in ("categorical", "entity") for name in getattr(roles, flag)}
-    flags |= {
-        name: flag for flag in ("item", "id", "time", "channel", "label") if (name := getattr(roles, flag))
-    }
+def _with_given_names(columns: dict[str, pl.Series], roles: Roles) -> dict[str, pl.Series]:
+    """Rename columns as the user spelled them. Refuse unknown names, or a mistyped label would be learned."""
+    flags = dict.fromkeys(roles.categorical, "categorical") | roles.by_field()
     found = match(flags, columns)
     others = [column for column in columns if column not in found.values()]
     absent = {name: flag for name, flag in flags.items() if name not in found}
-    kept = [name for name in others if not any(_covered(pattern, [name]) for pattern in roles.ignore)]
+    kept = [name for name in others if not any(_matching_fields(pattern, [name]) for pattern in roles.ignore)]
     absent |= {
-        name: "ignore" for name in roles.ignore if not _covered(name, list(columns)) and nearest(name, kept)
+        name: "ignore"
+        for name in roles.ignore
+        if not _matching_fields(name, list(columns)) and nearest(name, kept)
     }
     for name, flag in absent.items():
-        near = nearest(name, others)
-        cure = f"did you mean {listing(near)}?" if near else f"its fields are {listing(columns, 12)}"
-        raise UserError(f"--{flag} names {name!r}, which the history lacks; {cure}")
+        raise redacted_fields.absent_field(flag, name, nearest(name, others), columns)
     spelled = {column: name for name, column in found.items()}
-    return {
-        spelled.get(name, name): column.alias(spelled.get(name, name)) for name, column in columns.items()
-    }
+    return {(new := spelled.get(name, name)): column.alias(new) for name, column in columns.items()}
 
 
-def _covered(pattern: str, names: Sequence[str]) -> list[str]:
+def _matching_fields(pattern: str, names: Sequence[str]) -> list[str]:
     """The field that `pattern` names, and those nested in it."""
     prefix = fold(pattern) + "."
     own = [pattern] if pattern in names else [name for name in names if fold(name) + "." == prefix]
@@ -146,10 +140,10 @@ def _covered(pattern: str, names: Sequence[str]) -> list[str]:
 
 
 def _date_digits(column: pl.Series) -> int | None:
-    """Later events may say 20240115 for a date, unless history's times count up from a start towards that."""
-    probe = column.gather_every(len(column) // _PROBED_TIMES + 1)
-    counts_from_start = (numbers(probe) < 1e8).sum() > probe.count() / 2
-    return date_digits(probe) or (None if counts_from_start else 8)
+    """The length of whole numbers to read as dates: 8, as in 20240115, unless times count up from zero."""
+    sample = column.gather_every(len(column) // _SAMPLE_ROWS + 1)
+    counts_from_start = (numbers(sample) < 1e8).sum() > sample.count() / 2
+    return date_digits(sample) or (None if counts_from_start else 8)
 
 
 def _check_times(column: pl.Series, style: TimeStyle) -> None:

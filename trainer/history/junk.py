@@ -1,12 +1,11 @@
-"""Numbers in history that are no measurements, such as an amount of 999999999 or a reading of 65535.
+"""Find numbers in history that are not measurements, such as an amount of 999999999 or a reading of 65535.
 
-A few of them stretch a field's scale and the threshold until nothing real is flagged. Size alone does not
-tell them from the honest extremes of a heavy tail. A gap does: a tail thins out by degrees, while junk lies
-many times further from the median than any other value.
+A few of them stretch a field's scale and the threshold until nothing real is flagged. A heavy tail has large
+values too, but it thins out gradually, so junk is found by a gap. With the distances from the median sorted,
+d[1] >= d[2] >= ..., the first k values are junk if the ratio d[k] / d[k + 1] is large and k is small.
 """
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -16,33 +15,26 @@ from stream_detector.features.hashing import name_entities
 from stream_detector.settings.training import Roles
 from trainer.history.timeline import Timeline
 
-_PLACEHOLDER_GAP, _PLACEHOLDER_SHARE = 5, 0.05
-"""Values that look like an error code are junk if they are this many times further out, and this rare."""
-_FEW_VALUES, _FEW_VALUES_GAP, _FEW_VALUES_SHARE = 3, 30, 0.003
-"""So are up to three distinct values of any look. A rare mode, such as a nightly job, has more."""
-_ANY_GAP, _ANY_SHARE = 1000, 0.02
+# Three rules, each with the least ratio and the largest share of the rows that may lie beyond the gap.
+_PLACEHOLDER_GAP, _PLACEHOLDER_SHARE = 5, 0.05  # values that look like an error code
+_FEW_VALUES, _FEW_VALUES_GAP, _FEW_VALUES_SHARE = 3, 30, 0.003  # at most 3 distinct values
+_ANY_GAP, _ANY_SHARE = 1000, 0.02  # any values
 _FEWEST_VARYING = 20
-"""The values off the median that it takes to know a field's spread, without which a gap means nothing."""
+"""A gap counts only if this many other values differ from the median, and so show the field's spread."""
 _INTEGER_LIMITS = [2.0**bits - less for bits in (15, 16, 31, 32, 63, 64) for less in (0, 1)]
 _LIMIT_DIGITS = {f"{limit:e}".partition("e")[0] for limit in (*_INTEGER_LIMITS, np.finfo(np.float32).max)}
 _SAMPLE_CELLS = 20_000_000
 
 
-@dataclass(frozen=True)
-class Junk:
-    reason: str
-    rows: pl.Expr
-
-
-def find_junk(timeline: Timeline, numbers: list[str], roles: Roles) -> list[Junk]:
-    """Each channel has units of its own, so it is judged apart."""
+def find_junk(timeline: Timeline, numbers: list[str], roles: Roles) -> dict[str, pl.Expr]:
+    """For each reason, a condition that finds its rows. Each channel is searched separately."""
     if not (numbers and timeline.rows):
-        return []
+        return {}
     fields = list(dict.fromkeys([*numbers, *roles.entity, *filter(None, [roles.channel])]))
     share = min(_SAMPLE_CELLS / (timeline.rows * len(fields)), 1)
     sample = pl.concat(columns[fields].sample(fraction=share, seed=0) for columns in timeline)
     channel = pl.col(roles.channel) if roles.channel else pl.lit(None, pl.String)
-    found = []
+    found = {}
     for (name,), table in sample.group_by(channel.alias("@channel"), maintain_order=True):
         for field in numbers:
             values = _junk_values(table, field, roles)
@@ -53,7 +45,7 @@ def find_junk(timeline: Timeline, numbers: list[str], roles: Roles) -> list[Junk
                 rows |= pl.struct(own.columns).is_in(own.to_struct().implode())
             if values:
                 reason = _reason(f"{field} of {name}" if name else field, values)
-                found.append(Junk(reason, rows.fill_null(False) & channel.eq_missing(pl.lit(name))))
+                found[reason] = rows.fill_null(False) & channel.eq_missing(pl.lit(name))
     return found
 
 
@@ -64,7 +56,7 @@ def _reason(subject: str, values: list[float]) -> str:
 
 
 def _placeholders_of_devices(table: pl.DataFrame, field: str, entity: list[str]) -> pl.DataFrame:
-    """Devices and their values. An error code may lie within the range of a fleet's larger devices."""
+    """The (device, value) pairs that are error codes for that device, though normal for larger ones."""
     readings, value = table.select(*entity, field).drop_nulls(), pl.col(field)
     extremes = readings.group_by(entity).agg(low=value.min(), high=value.max())
     codes = [end for end in pl.concat([extremes["low"], extremes["high"]]).unique() if _is_placeholder(end)]
@@ -77,7 +69,7 @@ def _placeholders_of_devices(table: pl.DataFrame, field: str, entity: list[str])
 def _junk_values(table: pl.DataFrame, field: str, roles: Roles) -> list[float]:
     values = _beyond_a_gap(table[field].drop_nulls().to_numpy())
     if values and roles.entity and not all(map(_is_placeholder, values)):
-        # An entity that is mostly out there, such as the one large meter of a fleet, is simply large.
+        # Keep the values of an entity that mostly lies beyond the gap, such as a fleet's one large meter.
         marked = pl.DataFrame({"entity": name_entities(table, roles.entity), "value": table[field]})
         far = pl.col("value").is_in(values)
         usual = (far.mean().over("entity") > 0.5) & (far.sum().over("entity") > _FEW_VALUES)
@@ -86,7 +78,7 @@ def _junk_values(table: pl.DataFrame, field: str, roles: Roles) -> list[float]:
 
 
 def _beyond_a_gap(values: Floats) -> list[float]:
-    """The distinct values past the innermost gap that sets junk apart, furthest first."""
+    """The distinct junk values, furthest first. Of the gaps that meet a rule, the innermost is used."""
     most = max(int(_PLACEHOLDER_SHARE * len(values)), 1)
     if len(values) < _FEWEST_VARYING:
         return []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from typing import TypeAlias
 
 import polars as pl
 
@@ -14,35 +14,29 @@ from stream_detector.events.source import Source
 from stream_detector.settings.training import Roles
 from trainer.history.inference import Inference
 from trainer.history.junk import find_junk
-from trainer.history.timeline import Timeline, placed
+from trainer.history.timeline import Timeline, with_row_numbers
 
 FEWEST_ROWS = 50
 _SAMPLE_CELLS, _SAMPLE_ROWS, _RUN_ROWS = 6_000_000, 200_000, 1000
 
+Exclusions: TypeAlias = dict[str, Callable[[pl.DataFrame], pl.Series]]
+"""For each reason to leave rows out, a function that finds them in a batch's typed columns and `ROW`."""
+
 
 def sample_runs(source: Source) -> pl.DataFrame:
-    """Evenly spaced runs of raw rows from the whole source, in order."""
+    """Evenly spaced runs of consecutive raw rows. When there are too many, every other run is dropped."""
     runs: list[pl.DataFrame] = []
     stride, seen = 1, 0
     for frame in source.frames():
         most_runs = max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(frame.width, 1)) // _RUN_ROWS, 2)
         for run in frame.iter_slices(_RUN_ROWS):
             if seen % stride == 0:
-                runs.append(
-                    run if stride == 1 else pl.read_ipc(run.write_ipc(None).getvalue())
-                )  # a slice pins its frame
+                # A slice would keep its whole frame in memory, so a long source's runs are copied.
+                runs.append(run if stride == 1 else pl.read_ipc(run.write_ipc(None).getvalue()))
             seen += 1
             if len(runs) > most_runs:
                 runs, stride = runs[::2], stride * 2
     return pl.concat(runs, how="diagonal_relaxed") if runs else pl.DataFrame()
-
-
-@dataclass(frozen=True)
-class Exclusion:
-    """Rows to leave out of history, given a batch's typed columns and `ROW`."""
-
-    reason: str
-    rows: Callable[[pl.DataFrame], pl.Series]
 
 
 class History:
@@ -51,7 +45,7 @@ class History:
         batches: Iterable[Events],
         inference: Inference,
         roles: Roles,
-        exclusions: list[Exclusion],
+        exclusions: Exclusions,
         seed: int,
     ) -> None:
         self.schema, self.roles, self.seed = inference.schema, roles, seed
@@ -61,7 +55,7 @@ class History:
         self.left_out: Counter[str] = Counter()
         """How many rows, by reason."""
 
-        wanted = (self._wanted(events, columns, exclusions) for events, columns in placed(batches))
+        wanted = (self._exclude(events, columns, exclusions) for events, columns in with_row_numbers(batches))
         self._timeline = Timeline(wanted, roles)
         self.rows, self.span = self._timeline.rows, self._timeline.span
         self._junk = find_junk(self._timeline, self.numbers, roles)
@@ -74,22 +68,22 @@ class History:
             )
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """Typed columns, and `ROW`."""
-        is_junk = pl.any_horizontal(False, *(junk.rows for junk in self._junk))
+        """The typed columns, and `ROW`: each row's position in the source."""
+        is_junk = pl.any_horizontal(False, *(condition for condition in self._junk.values()))
         return (kept for columns in self._timeline if (kept := columns.remove(is_junk)).height)
 
-    def _wanted(self, events: Events, columns: pl.DataFrame, exclusions: list[Exclusion]) -> pl.DataFrame:
+    def _exclude(self, events: Events, columns: pl.DataFrame, exclusions: Exclusions) -> pl.DataFrame:
         self.left_out.update(f"unreadable ({rejection.reason})" for rejection in events.rejected.values())
-        for exclusion in exclusions:
-            unwanted = exclusion.rows(columns)
-            self.left_out[exclusion.reason] += int(unwanted.sum())
+        for reason, find in exclusions.items():
+            unwanted = find(columns)
+            self.left_out[reason] += int(unwanted.sum())
             columns = columns.filter(~unwanted)
         return columns
 
     def _count_junk(self) -> None:
         for columns in self._timeline if self._junk else ():
-            for junk in self._junk:
-                kept = columns.remove(junk.rows)
-                self.left_out[junk.reason] += columns.height - kept.height
+            for reason, condition in self._junk.items():
+                kept = columns.remove(condition)
+                self.left_out[reason] += columns.height - kept.height
                 self.rows -= columns.height - kept.height
                 columns = kept

@@ -6,8 +6,6 @@ import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import cached_property
-from typing import IO
 
 import numpy as np
 import polars as pl
@@ -21,26 +19,25 @@ from stream_detector.signals.training_set import ROW
 
 _RANK = "@rank"
 _BATCH_CELLS = 2_000_000
-_MEMORY_BYTES = 400_000_000
+_MEMORY_BYTES = 200_000_000
 
 
-def placed(batches: Iterable[Events]) -> Iterator[tuple[Events, pl.DataFrame]]:
-    """Each batch, and the columns of its readable rows with `ROW`."""
+def with_row_numbers(batches: Iterable[Events]) -> Iterator[tuple[Events, pl.DataFrame]]:
+    """Each batch, and its readable rows with the column `ROW`: their position in the source."""
     first = 0
     for events in batches:
         readable = np.ones(len(events), np.bool_)
         readable[list(events.rejected)] = False
-        places = pl.Series(ROW, np.arange(len(events)) + first)
-        yield events, events.columns.with_columns(places).filter(readable)
+        row_numbers = pl.Series(ROW, np.arange(len(events)) + first)
+        yield events, events.columns.with_columns(row_numbers).filter(readable)
         first += len(events)
 
 
 class Timeline:
-    """Exports often come newest first, or entity by entity, and a topic's partitions overlap in time.
+    """Sorts by time, since exports often come newest first or by entity, and partitions overlap in time.
 
-    Rows that do not fit in memory go through a distribution sort on disk: each is sent to the block that its
-    rank belongs to, and a block is small enough to sort when it is read. Only the times stay in memory.
-    Records are judged alone, so they keep the source's order.
+    It is an external distribution sort: each row goes to the block that holds its rank in time, and a block
+    is small enough to sort in memory when it is read. The `records` kind keeps the source's order.
     """
 
     def __init__(self, frames: Iterable[pl.DataFrame], roles: Roles) -> None:
@@ -52,29 +49,28 @@ class Timeline:
             self.rows, self.width = self.rows + frame.height, frame.width
             if roles.time:
                 times.append(frame[roles.time])
-        self._batch_rows = max(_BATCH_CELLS // self.width, 1)
 
         self.span: tuple[datetime, datetime] | None = None
         """The earliest and latest time."""
-        self._blocks = 0
+        self._blocks = 0  # none are needed if the source is in order
         if times and (known := pl.concat(times)).count():
             filled = known.fill_null(strategy="forward").fill_null(strategy="backward").to_numpy()
             first, last = instant(int(filled.min())), instant(int(filled.max()))
-            assert first and last
-            self.span = first, last
+            self.span = (first, last) if first and last else None
             if roles.kind != "records" and (filled[1:] < filled[:-1]).any():
                 self._distribute(np.argsort(np.argsort(filled, kind="stable")))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        """Batches of one size, so that the result depends neither on the source's nor on the blocks'."""
+        """Batches of a fixed size, so that a model does not depend on how its history was read or sorted."""
+        batch_rows = max(_BATCH_CELLS // self.width, 1)
         waiting: list[pl.DataFrame] = []
         for frame in self._in_order():
             waiting.append(frame)
-            if sum(part.height for part in waiting) >= self._batch_rows:
-                *whole, rest = pl.concat(waiting).iter_slices(self._batch_rows)
+            if sum(part.height for part in waiting) >= batch_rows:
+                *whole, rest = pl.concat(waiting).iter_slices(batch_rows)
                 yield from whole
                 waiting = [rest]
-        yield from pl.concat(waiting).iter_slices(self._batch_rows) if waiting else ()
+        yield from pl.concat(waiting).iter_slices(batch_rows) if waiting else ()
 
     def _in_order(self) -> Iterator[pl.DataFrame]:
         if not self._blocks:
@@ -84,9 +80,9 @@ class Timeline:
 
     def _distribute(self, ranks: Integers) -> None:
         unsorted, self._frames = self._frames, _Frames()
-        self._blocks = min(4 * unsorted.size // _MEMORY_BYTES + 1, self.rows)
+        self._blocks = min(2 * unsorted.size // _MEMORY_BYTES + 1, self.rows)
         start = 0
-        for frame in unsorted.drain(0):
+        for frame in unsorted.read(0):
             ranked = frame.with_columns(pl.Series(_RANK, ranks[start : start + frame.height]))
             for (block,), part in ranked.group_by(pl.col(_RANK) * self._blocks // self.rows):
                 self._frames.add(block, part)
@@ -94,46 +90,28 @@ class Timeline:
 
 
 class _Frames:
-    """Numbered lists of frames. Past the limit on memory, they go to a temporary file that has no name."""
+    """Frames by block, compressed. They stay in memory up to a limit, and then move to a temporary file."""
 
     def __init__(self) -> None:
         self.size = 0
-        self._lists: defaultdict[int, list[pl.DataFrame | slice]] = defaultdict(list)
-        """A frame, or where it lies in the file."""
+        """In bytes, before compression."""
+        self._extents: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
 
-    def add(self, number: int, frame: pl.DataFrame) -> None:
+    def add(self, block: int, frame: pl.DataFrame) -> None:
         self.size += int(frame.estimated_size())
-        self._lists[number].append(frame if self.size <= _MEMORY_BYTES else self._write(frame))
-
-    def read(self, number: int) -> Iterator[pl.DataFrame]:
-        return map(self._load, self._lists[number])
-
-    def drain(self, number: int) -> Iterator[pl.DataFrame]:
-        """Lets go of each frame as it is read."""
-        while self._lists[number]:
-            yield self._load(self._lists[number].pop(0))
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
-
-    def _write(self, frame: pl.DataFrame) -> slice:
         data = frame.write_ipc(None, compression="lz4").getvalue()
         try:
-            start = self._file.seek(0, os.SEEK_END)
-            self._file.write(data)
+            self._extents[block].append((self._file.seek(0, os.SEEK_END), self._file.write(data)))
             self._file.flush()
         except OSError as error:
             raise UserError(
                 f"cannot keep a long history in {tempfile.gettempdir()}: {error.strerror};"
                 " free some space there, or name another folder in TMPDIR"
             ) from None
-        return slice(start, start + len(data))
 
-    def _load(self, kept: pl.DataFrame | slice) -> pl.DataFrame:
-        if isinstance(kept, pl.DataFrame):
-            return kept
-        self._file.seek(kept.start)
-        return pl.read_ipc(self._file.read(kept.stop - kept.start))
+    def read(self, block: int) -> Iterator[pl.DataFrame]:
+        for start, length in self._extents[block]:
+            self._file.seek(start)
+            yield pl.read_ipc(self._file.read(length))

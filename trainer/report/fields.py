@@ -41,12 +41,7 @@ class FieldError:
 
 def profiles(data: ReportData) -> list[FieldProfile]:
     model, columns = data.model, data.sample.events.columns
-    uses = dict.fromkeys(model.roles.entity, "entity")
-    uses |= {
-        field: role
-        for role in ("id", "time", "channel", "item", "label")
-        if (field := getattr(model.roles, role))
-    }
+    uses = model.roles.by_field()
     hidden = model.redaction.fields if model.redaction else []
     found = [
         FieldProfile(

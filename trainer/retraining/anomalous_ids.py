@@ -19,12 +19,11 @@ class AnomalousIds:
         except UnicodeDecodeError:
             raise UserError(f"{path} is not UTF-8 text; save it as UTF-8, one id a line") from None
         ids = categories(pl.Series(lines, dtype=pl.String).str.strip_chars(' \t"')).drop_nulls().unique()
+        self._listed = len(ids)
         if options.redact_key and is_redacted(options.id, options.redact):
-            hashes = hashed(ids, options.redact_key.get_secret_value().encode())
-        else:
-            hashes = ids.clear()
-        self._path, self._field, self._listed = path, options.id, len(ids)
-        self._ids = pl.concat([ids, hashes]).implode()  # an id copied from an alert is a hash already
+            # The ids as given stay too, since one that was copied from an alert is a hash already.
+            ids = pl.concat([ids, hashed(ids, options.redact_key.get_secret_value().encode())])
+        self._path, self._field, self._ids = path, options.id, ids.implode()
         self._matched: set[str] = set()
 
     def rows(self, columns: pl.DataFrame) -> pl.Series:
@@ -33,7 +32,7 @@ class AnomalousIds:
         return listed
 
     def matched(self) -> tuple[int, int]:
-        """How many of the ids were among the rows seen, and how many there are. None is a mistake."""
+        """How many of the ids were among the rows seen, and how many there are."""
         if not self._matched:
             raise UserError(
                 f"none of the {self._listed:,} ids in {self._path} is the {self._field!r} of an event"

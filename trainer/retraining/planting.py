@@ -1,6 +1,6 @@
-"""Anomalies of known sizes, written into normal events in the user's own units."""
+"""Plant anomalies of known sizes in normal events, to measure how large one must be to be flagged."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 import polars as pl
@@ -10,41 +10,34 @@ from stream_detector.settings.training import Roles
 
 DOUBLINGS = 12
 """A number is moved by 1 to 2**12 times its usual deviation, evenly spread on a logarithmic scale."""
-_PLANTS_A_TARGET, _MOST_PLANTS = 120, 6000
+_PLANTS_PER_TARGET, _MOST_PLANTS = 120, 6000  # a target is a field, a channel and a direction
 _SPACING = 25
-"""One event in this many is changed, so that plants seldom mask each other or move the threshold."""
-_MOST_ROUNDS = 20
-_USUAL_QUANTILE = 0.8
+"""One event in this many is changed, so that anomalies seldom mask each other or move the threshold."""
+_MOST_ROUNDS = 20  # a round is one copy of the events
 
 
 def plan(events: pl.DataFrame, numbers: list[str], categories: list[str], roles: Roles) -> list[pl.DataFrame]:
-    """Rounds of plants, a row each: its `row` in `events`, its `field`, `channel` and `direction`.
+    """A table for each round, with each anomaly's `row` in `events`, `field`, `channel` and `direction`.
 
-    A number has its `original` and `planted` value, and `doublings`, its step on the scale of sizes. A
-    category has the direction 0, and gets a value that no history has.
+    A number also has its `original` and `planted` value, and `doublings`: log2 of the ratio between one size
+    and the next. A category has the direction 0, and gets a value that no history has.
     """
     random = np.random.default_rng(0)
-    channels = (
-        events[roles.channel]
-        if roles.channel
-        else pl.repeat(None, events.height, dtype=pl.String, eager=True)
-    )
+    channels = events[roles.channel] if roles.channel else pl.Series(dtype=pl.String).clear(events.height)
     targets = [(field, direction) for field in numbers for direction in (1, -1)]
     targets += [(field, 0) for field in categories]
-    slots = np.arange(events.height // _SPACING)
-    wanted = min(_PLANTS_A_TARGET * len(targets) * channels.n_unique(), _MOST_PLANTS)
-    if not (wanted and len(slots)):
+    per_round = events.height // _SPACING
+    wanted = min(_PLANTS_PER_TARGET * len(targets) * channels.n_unique(), _MOST_PLANTS)
+    if not (wanted and per_round):
         return []
-    rounds = min(-(-wanted // len(slots)), _MOST_ROUNDS)
+    rounds = min(math.ceil(wanted / per_round), _MOST_ROUNDS)
     spacing = max(events.height * rounds // wanted, _SPACING)
     slots = np.tile(np.arange(events.height // spacing), rounds)
     rows = slots * spacing + random.integers(spacing // 2, spacing, len(slots))
     round_of = np.repeat(np.arange(rounds), len(slots) // rounds)
 
-    parts = []
-    for (field, direction), share in zip(
-        targets, np.array_split(random.permutation(len(rows)), len(targets)), strict=True
-    ):
+    parts, shares = [], np.array_split(random.permutation(len(rows)), len(targets))
+    for (field, direction), share in zip(targets, shares, strict=True):
         if not len(share):
             continue
         part = pl.DataFrame({"round": round_of[share], "row": rows[share], "channel": channels[rows[share]]})
@@ -57,22 +50,18 @@ def plan(events: pl.DataFrame, numbers: list[str], categories: list[str], roles:
     return pl.concat(parts, how="diagonal").partition_by("round")
 
 
-def planted(events: pl.DataFrame, plants: pl.DataFrame) -> pl.DataFrame:
-    def columns() -> Iterator[pl.Series]:
-        for (field,), own in plants.sort("row").group_by("field"):
-            is_number = own["direction"][0] != 0
-            values = own["planted"] if is_number else "planted in row " + own["row"].cast(pl.String)
-            yield events[field].clone().scatter(own["row"], values)
-
-    return events.with_columns(columns())
+def with_plants(events: pl.DataFrame, plants: pl.DataFrame) -> pl.DataFrame:
+    for (field,), own in plants.sort("row").group_by("field"):
+        values = own["planted"] if own["direction"][0] else "planted in row " + own["row"].cast(pl.String)
+        events = events.with_columns(events[field].clone().scatter(own["row"], values))
+    return events
 
 
 def _moved(
     plants: pl.DataFrame, events: pl.DataFrame, field: str, sizes: Floats, roles: Roles
 ) -> pl.DataFrame:
-    """The usual deviation is from the entity's own median, as entities may lie far apart."""
-    value, everything = pl.col(field), pl.lit(0)
-    channel = roles.channel or everything
+    """planted = original + size * usual, where usual is the 80th percentile of |value - entity's median|."""
+    value, channel = pl.col(field), roles.channel or pl.lit(0)
     deviation = (value - value.median().over([*roles.entity, channel])).abs()
     pooled = (value - value.median()).abs()
     known = events.select(
@@ -84,7 +73,7 @@ def _moved(
     usual = pl.coalesce(
         estimate.over("channel").replace(0, None)
         for estimate in (
-            pl.col("deviation").quantile(_USUAL_QUANTILE),
+            pl.col("deviation").quantile(0.8),
             pl.col("pooled").mean(),  # for a field that mostly rests at one value
             pl.col("original").abs().mean() / 100,  # for a constant
         )
@@ -93,5 +82,5 @@ def _moved(
     plants = plants.hstack(known[plants["row"]]).with_columns(
         planted=pl.col("original") + pl.col("usual") * pl.Series(sizes)
     )
-    possible = (pl.col("planted") >= 0) | (pl.col("lowest") < 0)  # an amount or a count stays one
+    possible = (pl.col("planted") >= 0) | (pl.col("lowest") < 0)  # amounts and counts are never negative
     return plants.filter(possible).drop("usual", "lowest")

@@ -1,4 +1,4 @@
-"""The current model's say in a retraining: what to leave out, and whether its successor may go live."""
+"""Use the current model in a retraining: to find what to leave out, and to check the new model."""
 
 from collections.abc import Iterable, Iterator
 
@@ -17,12 +17,19 @@ from stream_detector.settings.detection import RedactionSettings
 from stream_detector.settings.options import TrainingOptions
 from stream_detector.signals.training_set import ROW
 from trainer.history.inference import Inference
-from trainer.history.normal_events import Exclusion, History
-from trainer.history.timeline import Timeline, placed
-from trainer.replay import Replay
+from trainer.history.normal_events import Exclusions, History
+from trainer.history.scoring import history_detector
+from trainer.history.timeline import Timeline, with_row_numbers
+from trainer.retraining.comparison import (
+    Backtest,
+    blinder,
+    measured_fields,
+    noisier,
+    planted_outcomes,
+    recent_rows,
+)
 from trainer.retraining.faults import find_faults, suspect_fields
 from trainer.retraining.inheritance import changed_roles
-from trainer.retraining.trial import Contestant, measured_fields, recent_rows, run_trial
 from trainer.summary import Comparison, percent
 
 _MOST_LEFT_OUT = 0.2
@@ -36,38 +43,35 @@ class CannotJudgeError(Exception):
 
 
 class Review:
-    """Making one replays history through the current model, or raises `CannotJudgeError`."""
+    """The constructor scores history with the current model, or raises `CannotJudgeError`."""
 
     def __init__(
         self, current: Model, source: Source, inference: Inference, options: TrainingOptions
     ) -> None:
-        self._current, self._source, self._options = current, source, options
-        self._replay = Replay(
-            _fit_to_read(current, inference, options), options.alert_rate or current.alert_rate
-        )
-        self._timeline = self._read(self._replay.model)
+        self._source, self._options = source, options
+        self._current = _adapted_to_history(current, inference, options)
+        self._alert_rate = options.alert_rate or current.alert_rate
+        self._timeline = self._read(self._current)
         if not self._timeline.rows:
             raise CannotJudgeError("it can read none of the events")
-        self._faults = find_faults(self._replay, self._timeline)
+        self._faults = find_faults(history_detector(self._current, self._alert_rate), self._timeline)
 
-    def exclusions(self, marked: list[Exclusion]) -> list[Exclusion]:
+    def exclusions(self, marked: Exclusions) -> Exclusions:
         """What to leave out besides the `marked` rows. Raises `UserError` if that is much of history."""
         if self._options.accept_shift:
-            return []
-        lasting = pl.Series(self._faults.lasting).implode()
-        exclusion = Exclusion(
-            "in lasting incidents (--accept-shift learns them)", lambda columns: columns[ROW].is_in(lasting)
-        )
+            return {}
+        lasting = pl.col(ROW).is_in(pl.Series(self._faults.lasting).implode())
         same_roles = not changed_roles(self._current.roles, self._options)
         unmarked = left_out = 0
         for columns in self._timeline:
-            for other in marked if same_roles else ():
-                columns = columns.filter(~other.rows(columns))
-            unmarked, left_out = unmarked + columns.height, left_out + int(exclusion.rows(columns).sum())
+            for other in marked.values() if same_roles else ():
+                columns = columns.filter(~other(columns))
+            unmarked, left_out = unmarked + columns.height, left_out + columns.filter(lasting).height
         if left_out <= _MOST_LEFT_OUT * unmarked:
-            return [exclusion]
+            reason = "in lasting incidents (--accept-shift learns them)"
+            return {reason: lambda columns: columns.select(lasting).to_series()}
         if self._options.replace:
-            return []
+            return {}
         raise UserError(
             f"nothing was published, since {percent(left_out / unmarked)} of this history is in lasting"
             f" incidents of the current model, mostly in {self._faults.field!r}; if that is the new normal"
@@ -75,21 +79,19 @@ class Review:
         )
 
     def compare(self, new: Model, history: History) -> tuple[Comparison, list[str]]:
-        """Also returns the objections to the new model. Raises `UserError` for one that no setting lifts."""
-        current, replay, timeline = self._current, Replay(new, self._replay.alert_rate), self._read(new)
-        flagged = find_faults(replay, timeline).alerts[ROW]
+        """Also returns how the new model is worse. That is a `UserError`, unless a setting allows it."""
+        current, options, rate, timeline = self._current, self._options, self._alert_rate, self._read(new)
+        flagged = find_faults(history_detector(new, rate), timeline).alerts[ROW]
 
         learned = np.concatenate([columns[ROW].to_numpy() for columns in history.batches()])
         normal = learned[np.isin(learned, np.concatenate([part[ROW].to_numpy() for part in self._timeline]))]
         recent = recent_rows(normal, timeline.width)
-        suspects = suspect_fields(self._faults, normal, replay.alert_rate)
+        suspects = suspect_fields(self._faults, normal, rate)
         if new.training.rows < _MUCH_SHORTER * current.training.rows:
             suspects.update(history.numbers)
-        trial = run_trial(
-            Contestant(self._replay, _only(self._timeline, normal), recent),
-            Contestant(replay, _only(timeline, normal), recent),
-            suspects,
-        )
+        before = Backtest(history_detector(current, rate), _keep_rows(self._timeline, normal), recent)
+        now = Backtest(history_detector(new, rate), _keep_rows(timeline, normal), recent)
+        outcomes = planted_outcomes(before, now, suspects)
         comparison = Comparison(
             previous=current.id,
             events=timeline.rows,
@@ -99,43 +101,35 @@ class Review:
             roles_changed=changed_roles(current.roles, new.roles),
             fields_added=[field for field in new.schema.fields if field not in current.schema.fields],
             fields_removed=[field for field in current.schema.fields if field not in new.schema.fields],
-            planted=trial.planted,
-            caught_before=trial.caught_before,
-            caught_now=trial.caught_now,
+            planted=outcomes.height,
+            caught_before=int(outcomes["before"].sum()),
+            caught_now=int(outcomes["now"].sum()),
         )
-        # To learn a shift is to stop flagging it, so whoever accepts one has asked for a blinder model.
-        accepted = self._options.accept_shift and len(self._faults.lasting)
-        if trial.noisier:
-            refuse_unless_overridden(trial.noisier, self._options)
-        if trial.blinder and not accepted:
-            refuse_unless_overridden(trial.blinder, self._options)
-        return comparison, [objection for objection in (trial.noisier, trial.blinder) if objection]
+        noise, blindness = noisier(before, now), blinder(outcomes, suspects)
+        # A model that has learned a shift no longer flags it, so --accept-shift allows a blinder one.
+        accepted = options.accept_shift and len(self._faults.lasting)
+        if (objection := noise or (not accepted and blindness)) and not (
+            options.replace or options.candidate
+        ):
+            raise UserError(
+                f"the new model was not published, since {objection}; look for a fault in this history, or"
+                " add --candidate to try the model first, or --replace to publish it anyway"
+            )
+        return comparison, list(filter(None, [noise, blindness]))
 
     def _read(self, model: Model) -> Timeline:
         redact = redactor(RedactionSettings(redact_key=self._options.redact_key), model)
         batches = map(redact, self._source.events(model.schema))
-        return Timeline((columns for _, columns in placed(batches)), self._options)
+        return Timeline((columns for _, columns in with_row_numbers(batches)), self._options)
 
 
-def refuse_unless_overridden(objection: str, options: TrainingOptions) -> None:
-    if not (options.replace or options.candidate):
-        raise UserError(
-            f"the new model was not published, since {objection}; look for a fault in this history, or"
-            " add --candidate to try the model first, or --replace to publish it anyway"
-        )
-
-
-def _fit_to_read(model: Model, inference: Inference, options: TrainingOptions) -> Model:
-    """The model, taking the categories that this history lacks as missing."""
+def _adapted_to_history(model: Model, inference: Inference, options: TrainingOptions) -> Model:
+    """A copy of the model in which the categories that this history lacks are optional."""
     try:
         redactor(RedactionSettings(redact_key=options.redact_key), model)
     except UserError as error:
         raise CannotJudgeError(str(error).partition("; ")[0]) from None
-    if (model.roles.entity, model.roles.time, model.roles.channel) != (
-        options.entity,
-        options.time,
-        options.channel,
-    ):
+    if {"entity", "time", "channel"}.intersection(changed_roles(model.roles, options)):
         raise CannotJudgeError("it has another --entity, --time or --channel")
     fields = measured_fields(model)
     spelled = match(fields, [*inference.schema.fields, *inference.skipped])
@@ -153,7 +147,7 @@ def _fit_to_read(model: Model, inference: Inference, options: TrainingOptions) -
     return model.model_copy(update={"event_schema": schema})
 
 
-def _only(batches: Iterable[pl.DataFrame], places: Integers) -> Iterator[pl.DataFrame]:
-    wanted = np.zeros(places.max(initial=0) + 2, np.bool_)
-    wanted[places] = True
+def _keep_rows(batches: Iterable[pl.DataFrame], rows: Integers) -> Iterator[pl.DataFrame]:
+    wanted = np.zeros(rows.max(initial=0) + 2, np.bool_)
+    wanted[rows] = True
     return (columns.filter(wanted.take(columns[ROW].to_numpy(), mode="clip")) for columns in batches)

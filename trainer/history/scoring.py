@@ -1,6 +1,4 @@
-"""Trying a model on history. Only a `Detector` is asked, so that what is seen is what a user would see."""
-
-from dataclasses import dataclass
+"""Score history with a `Detector`, so that training sees the alerts that a user would see."""
 
 import numpy as np
 import polars as pl
@@ -12,15 +10,9 @@ from stream_detector.settings.detection import DetectionSettings
 from stream_detector.signals.training_set import ROW
 
 
-@dataclass(frozen=True)
-class Replay:
-    model: Model
-    alert_rate: float
-
-    def detector(self) -> Detector:
-        """For columns that are redacted already, and so must not be hashed again."""
-        model = self.model.model_copy(update={"redaction": None})
-        return Detector(model, DetectionSettings(alert_rate=self.alert_rate))
+def history_detector(model: Model, alert_rate: float) -> Detector:
+    """History's columns are redacted already, so this detector must not hash them again."""
+    return Detector(model.model_copy(update={"redaction": None}), DetectionSettings(alert_rate=alert_rate))
 
 
 def as_events(columns: pl.DataFrame) -> Events:

@@ -1,4 +1,4 @@
-"""The first row of both dashboards: is anything wrong, where, and what to do. It shows the rules' verdict."""
+"""The first row of both dashboards: is anything wrong, where, and what to do. It shows the firing rules."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ _FIRING = 'alertname=~"StreamDetector.+", alertstate="firing", job=~"$job|"'
 _RULES_RUN = 'job:stream_detector_events:increase15m{job="$job"}'
 
 
-def verdict(actions: Mapping[str, str]) -> list[Panel]:
+def panels(actions: Mapping[str, str]) -> list[Panel]:
     """`actions` has the first thing to do for each rule."""
     return [
         _light("Anomalies", "anomaly", "Whether the events show trouble in the cards or sensors.", "Urgent"),

@@ -17,9 +17,9 @@ from trainer.checks import check
 from trainer.fitting.fit_model import fit
 from trainer.fitting.fit_network import Progress
 from trainer.history.inference import Inference, infer
-from trainer.history.normal_events import Exclusion, History, sample_runs
+from trainer.history.normal_events import Exclusions, History, sample_runs
 from trainer.retraining.anomalous_ids import AnomalousIds
-from trainer.retraining.inheritance import Predecessor, settings_to_record
+from trainer.retraining.inheritance import Predecessor, StoredSettings, settings_to_record
 from trainer.retraining.review import CannotJudgeError, Review
 from trainer.summary import Summary, strangest_rows
 
@@ -41,10 +41,10 @@ def train(
 
     with threadpool_limits(1):  # the matrices are small: more threads add little, and stall on a busy machine
         progress("Reading", 0)
-        inference = _infer(sample_runs(source), roles, options, predecessor)
+        inference = _infer(sample_runs(source), roles, options, predecessor.stored)
         review, uncompared = _review(predecessor, source, inference, options)
         exclusions = _exclusions(roles, ids)
-        exclusions += review.exclusions(exclusions) if review else []
+        exclusions |= review.exclusions(exclusions) if review else {}
         normal = History(
             map(redact, source.events(inference.schema)), inference, roles, exclusions, options.seed
         )
@@ -70,24 +70,21 @@ def train(
 
 
 def _infer(
-    sample: pl.DataFrame, roles: Roles, options: TrainingOptions, predecessor: Predecessor
+    sample: pl.DataFrame, roles: Roles, options: TrainingOptions, before: StoredSettings | None
 ) -> Inference:
-    if predecessor.record and not sample.is_empty():
-        sample, roles = _allow_absent(sample, roles, predecessor.record.roles)
-    redaction = predecessor.record.redaction if predecessor.record else None
-    return infer(sample, roles, options, redaction.fields if redaction else ())
+    if before and not sample.is_empty():
+        sample, roles = _allow_absent(sample, roles, before.roles)
+    return infer(sample, roles, options, before.redaction.fields if before and before.redaction else ())
 
 
 def _allow_absent(sample: pl.DataFrame, roles: Roles, before: Roles) -> tuple[pl.DataFrame, Roles]:
-    """A topic seldom has the label of the export that the first model learned from.
+    """Add empty columns for the optional fields that the current model knows and this history lacks.
 
-    So a name that the folder's model had is no typing mistake where this history can do without it.
+    They are not typing mistakes: a topic seldom has the label that the first history had.
     """
     known = {before.id, before.label, *before.ignore, *before.categorical}
-    named = [
-        name for name in (roles.id, roles.label, *roles.ignore, *roles.categorical) if name and name in known
-    ]
-    absent = [name for name in dict.fromkeys(named) if not match([name], sample.columns)]
+    named = dict.fromkeys((roles.id, roles.label, *roles.ignore, *roles.categorical))
+    absent = [name for name in named if name and name in known and not match([name], sample.columns)]
     categorical = [name for name in roles.categorical if name not in absent]
     empty = [pl.lit(None, pl.String).alias(name) for name in absent]
     return sample.with_columns(empty), roles.model_copy(update={"categorical": categorical})
@@ -110,14 +107,14 @@ def _review(
         ) from None
 
 
-def _exclusions(roles: Roles, ids: AnomalousIds | None) -> list[Exclusion]:
-    exclusions = []
+def _exclusions(roles: Roles, ids: AnomalousIds | None) -> Exclusions:
+    exclusions: Exclusions = {}
     if ids:  # first, so that an id counts as matched though its event is labelled too
-        exclusions.append(Exclusion("judged anomalous", ids.rows))
+        exclusions["judged anomalous"] = ids.rows
     if label := roles.label:
-        exclusions.append(Exclusion("labelled anomalous", lambda columns: columns[label].fill_null(False)))
+        exclusions["labelled anomalous"] = lambda columns: columns[label].fill_null(False)
     if roles.entity and roles.time:
         nameless = pl.all_horizontal(pl.col(field).is_null() for field in (*roles.entity, roles.time))
         reason = "with no entity and no time, such as a row of totals"
-        exclusions.append(Exclusion(reason, lambda columns: columns.select(nameless).to_series()))
+        exclusions[reason] = lambda columns: columns.select(nameless).to_series()
     return exclusions
