@@ -108,9 +108,8 @@ class Review:
         noise, blindness = noisier(before, now), blinder(outcomes, suspects)
         # A model that has learned a shift no longer flags it, so --accept-shift allows a blinder one.
         accepted = options.accept_shift and len(self._faults.lasting)
-        if (objection := noise or (not accepted and blindness)) and not (
-            options.replace or options.candidate
-        ):
+        objection = noise or (None if accepted else blindness)
+        if objection and not (options.replace or options.candidate):
             raise UserError(
                 f"the new model was not published, since {objection}; look for a fault in this history, or"
                 " add --candidate to try the model first, or --replace to publish it anyway"
