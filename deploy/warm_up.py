@@ -11,7 +11,6 @@ import polars as pl
 from stream_detector.detection.detector import Detector
 from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.decoding.raw_records import Records
-from stream_detector.events.privacy import recurrences
 from stream_detector.model.folder import load
 from stream_detector.packed import Packed
 from stream_detector.simulation.events import simulate
@@ -32,7 +31,6 @@ def warm_up() -> None:
     _serve(payments, kind="transactions", entity="card", item="merchant")
     _serve(readings, kind="sensors", entity="device")
     _serve(channels, kind="sensors", entity="device", channel="variable")
-    recurrences.holds(payments["id"], payments["card"])  # used where fields are redacted
     unpacking.warm_up()
     empty = Packed.of([b""])
     packing.key_hashes(empty)

@@ -3,7 +3,7 @@
 import sys
 
 from stream_detector.cli.printing import print_table
-from stream_detector.events.files.table_writer import TableWriter
+from stream_detector.events.files.table_writer import table_writer
 from stream_detector.settings.commands import Recommend
 from trainer.recommendations.ranking import recommendation_batches
 
@@ -17,8 +17,8 @@ def main(settings: Recommend) -> None:
             print_table(table.columns, [(*row[:-1], f"{row[-1]:.3g}") for row in table.iter_rows()])
         return
     rows = 0
-    with TableWriter(settings.output) as writer:
+    with table_writer(settings.output) as write:
         for table in batches:
-            writer.write(table)
+            write(table)
             rows += table.height
     print(f"Wrote {rows:,} recommendations to {settings.output}.", file=sys.stderr)

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from stream_detector.arrays import Integers
+from stream_detector.events import limits
 
 REASONS = (
     "empty",
@@ -41,6 +42,11 @@ class Rejection:
         return f"{self.reason}: {self.detail}"
 
 
+TOO_LARGE = Rejection("too_large", f"more than {limits.RECORD_BYTES} bytes")
+TOO_DEEP = Rejection("too_deep", f"nested more than {limits.NESTING} levels deep")
+TOO_MANY_FIELDS = Rejection("too_many_fields", f"more than {limits.EVENT_FIELDS} fields")
+
+
 @dataclass(frozen=True)
 class Events:
     """One row per input record, in order, with each partition's rows together."""
@@ -54,7 +60,7 @@ class Events:
     originals: Callable[[Sequence[int]], list[dict[str, Any]]]
     """The given rows as they arrived, unknown fields included, in values that strict JSON can hold."""
     conceal: Callable[[Sequence[int], list[list[Any]]], list[list[Any]]] | None = None
-    """Of redacted events: given some values for each of these rows, hashes those that hold a redacted one."""
+    """Set by redaction. Takes rows and some values for each, and hashes those that hold a redacted value."""
 
     def __len__(self) -> int:
         return len(self.offsets)

@@ -10,15 +10,12 @@ import polars as pl
 
 from stream_detector.events.batch import Events
 from stream_detector.events.decoding.decoder import Decoder
-from stream_detector.events.schema import DTYPES, Schema
+from stream_detector.events.decoding.raw_records import Records
+from stream_detector.events.schema import Schema
 from stream_detector.events.source import as_records, open_source
+from stream_detector.packed import Packed
 
 InMemory: TypeAlias = pl.DataFrame | Sequence[Mapping[str, Any]]
-
-
-def no_events(schema: Schema) -> Events:
-    columns = pl.DataFrame(schema={field: DTYPES[its_type] for field, its_type in schema.fields.items()})
-    return Events(columns, {}, np.empty(0, np.int64), np.empty(0, np.int64), lambda rows: [])
 
 
 class InMemoryReader:
@@ -34,7 +31,7 @@ class InMemoryReader:
             batches = list(map(self._decoder.decode, as_records(events)))
         else:
             batches = list(open_source(events).events(self._schema)) if len(events) else []
-        return _joined(batches or [no_events(self._schema)], first_offset)
+        return _joined(batches or [self._decoder.decode(Records.of(Packed.of([])))], first_offset)
 
 
 def _joined(batches: list[Events], first_offset: int) -> Events:

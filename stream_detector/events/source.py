@@ -14,8 +14,8 @@ import polars as pl
 
 from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
-from stream_detector.events.decoding.column_reader import FrameReader, Objects
-from stream_detector.events.decoding.decoder import Decoder, RecordParser, own_fields, strict
+from stream_detector.events.decoding.column_reader import FrameReader, ParsedEvents
+from stream_detector.events.decoding.decoder import Decoder, RecordParser, as_strict_json, own_fields
 from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP, Records
 from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.files.csv_rows import Chunk
@@ -48,12 +48,12 @@ def open_source(what: Readable, reading: ReadingSettings | None = None) -> Sourc
     if isinstance(what, Source):
         return what
     if isinstance(what, pl.DataFrame):
-        return _Table(lambda: table_chunks(what), "the table", lambda columns: None)
+        return _Table(lambda: table_chunks(what), "the table")
     if isinstance(what, str | PathLike):
         file = EventFile(Path(what), reading or ReadingSettings())
         if file.is_json:
             return RecordSource(file.records, file=str(what))
-        return _Table(file.chunks, str(what), file.refuse_doubts)
+        return _Table(file.chunks, str(what))
     if not isinstance(what, Sequence):
         raise UserError(
             f"cannot read events from a {type(what).__name__}; give a path, a polars table or dicts"
@@ -69,57 +69,54 @@ def chain(sources: Sequence[Source]) -> Source:
 
 
 class RecordSource:
+    """JSON or Avro records. Each call of `read` starts again from the first."""
+
     def __init__(
         self, read: Callable[[], Iterable[Records]], schemas: Schemas | None = None, file: str | None = None
     ) -> None:
         self._read, self._schemas, self._file = read, schemas, file
-        self._found: set[frozenset[str]] = set()
+        self._checked_fields: set[frozenset[str]] = set()
 
     def require_any(self, fields: Collection[str]) -> None:
         """Refuse records in another format, or with other fields, unless some event among them fits."""
-        if frozenset(fields) not in self._found:
-            check = InputCheck(fields, self._schemas)
-            check.search(self._read())
-            if problem := check.problem(more_may_come=False):
-                raise problem
-            self._found.add(frozenset(fields))
+        if frozenset(fields) not in self._checked_fields:
+            InputCheck(fields, self._schemas).require(self._read(), more_may_come=False)
+            self._checked_fields.add(frozenset(fields))
 
     def frames(self) -> Iterator[pl.DataFrame]:
         self.require_any(())
-        parser, reader = RecordParser({}, self._schemas, checked=True), FrameReader()
+        parser, reader = RecordParser((), self._schemas), FrameReader()
         empty = True
         for records in self._read():
-            objects = parser.parse(records.values)
-            self._refuse_other_encoding(objects)
-            frame = reader.read(objects)
-            carried = {KEY: records.keys.lengths >= 0, TIMESTAMP: records.timestamps >= 0}
-            own = [name for name, rows in carried.items() if rows.any() and name not in frame]
-            if frame.width and len(objects.rejected) < len(records):
+            parsed = parser.parse(records.values)
+            self._refuse_other_encoding(parsed)
+            frame = reader.read(parsed)
+            present = {KEY: records.keys.lengths >= 0, TIMESTAMP: records.timestamps >= 0}
+            own = [name for name, rows in present.items() if rows.any() and name not in frame]
+            if frame.width and len(parsed.rejected) < len(records):
                 frame = frame.hstack(own_fields(records, own).get_columns())
                 # An unreadable record would count as an event that lacks every field.
-                yield frame[np.delete(np.arange(len(records)), list(objects.rejected))]
+                yield frame[np.delete(np.arange(len(records)), list(parsed.rejected))]
                 empty = False
         if empty:
             yield pl.DataFrame()
 
     def events(self, schema: Schema) -> Iterator[Events]:
         self.require_any(identifying_fields(schema))
-        return map(Decoder(schema, self._schemas, checked=True).decode, self._read())
+        return map(Decoder(schema, self._schemas).decode, self._read())
 
-    def _refuse_other_encoding(self, objects: Objects) -> None:
-        """Past stray damage, training on the rest would lose every event with an accented letter."""
-        undecoded = sum(why.reason == "not_utf8" for why in objects.rejected.values())
-        if self._file and undecoded >= max(3, objects.count / 100):
+    def _refuse_other_encoding(self, parsed: ParsedEvents) -> None:
+        """A few such records are damage. More mean another encoding, and every accented event lost."""
+        undecoded = sum(why.reason == "not_utf8" for why in parsed.rejected.values())
+        if self._file and undecoded >= max(3, parsed.count / 100):
             raise UserError(
                 f"{self._file} is not UTF-8 text; save JSON as UTF-8, since --encoding is for CSV"
             )
 
 
 class _Table:
-    def __init__(
-        self, chunks: Callable[[], Iterator[Chunk]], name: str, refuse_doubts: Callable[[list[str]], None]
-    ) -> None:
-        self._chunks, self._name, self._refuse_doubts = chunks, name, refuse_doubts
+    def __init__(self, chunks: Callable[[], Iterator[Chunk]], name: str) -> None:
+        self._chunks, self._name = chunks, name
 
     def frames(self) -> Iterator[pl.DataFrame]:
         return (chunk.frame for chunk in self._chunks())
@@ -130,10 +127,7 @@ class _Table:
         for chunk in self._chunks():
             frame = chunk.frame
             if offset == 0:
-                require_columns(needed, frame.columns, self._name)
-                found = match(needed, frame.columns)
-                self._refuse_doubts(list(found.values()))
-                for field, column in found.items():
+                for field, column in require_columns(needed, chunk, self._name).items():
                     if schema.fields[field] is FieldType.TIME:
                         refuse_day_numbers(frame[column])
             if frame.height:
@@ -152,12 +146,12 @@ class _Chain:
         self._sources = sources
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        spelled: dict[str, None] = {}
+        first_spellings: dict[str, None] = {}
         for source in self._sources:
             for frame in source.frames():
-                renames = {column: name for name, column in match(spelled, frame.columns).items()}
+                renames = {column: name for name, column in match(first_spellings, frame.columns).items()}
                 frame = frame.rename(renames)
-                spelled |= dict.fromkeys(frame.columns)
+                first_spellings |= dict.fromkeys(frame.columns)
                 yield frame
 
     def events(self, schema: Schema) -> Iterator[Events]:
@@ -171,11 +165,11 @@ class _Chain:
 
 
 def _rows_of(frame: pl.DataFrame) -> Callable[[Sequence[int]], list[dict[str, Any]]]:
-    return lambda rows: strict(frame[np.array(rows, np.int64)].to_dicts())
+    return lambda rows: as_strict_json(frame[np.array(rows, np.int64)].to_dicts())
 
 
 def as_records(events: Sequence[Mapping[str, Any]]) -> Iterator[Records]:
-    """Dicts take the same road as a topic's JSON."""
+    """Dicts as JSON records, so that they are read exactly as a topic's events are."""
     for start in range(0, len(events), _DICTS_A_BATCH):
         yield Records.of(
             Packed.of([_as_json(event) for event in events[start : start + _DICTS_A_BATCH]]), start

@@ -5,31 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from stream_detector.arrays import Bytes, Flags, Hashes, Integers
-from stream_detector.compiled import compiled
+from stream_detector.arrays import Flags, Hashes, Integers
 from stream_detector.features.shortening import shortened_column
+from stream_detector.fnv import FNV_PRIME, fnv1a
+from stream_detector.packed import NULL, Packed
 
 MISSING = np.uint64(0)
-_FNV_BASIS = np.uint64(0xCBF29CE484222325)
-_FNV_PRIME = np.uint64(0x100000001B3)
 _MIXER = np.uint64(0xBF58476D1CE4E5B9)
+"""An odd multiplier from SplitMix64."""
 
 
 def hash_text(column: pl.Series) -> Hashes:
-    """FNV-1a of each value's UTF-8, then mixed so that the low bits can index a table."""
-    data = np.frombuffer((column.str.join("").item() or "").encode(), np.uint8)
-    lengths = column.str.len_bytes()
-    hashes = _hash(data, (lengths.fill_null(0) if column.has_nulls() else lengths).to_numpy())
-    if column.has_nulls():
-        hashes[column.is_null().to_numpy()] = MISSING
-    return hashes
+    """FNV-1a of each value's UTF-8, then a round of SplitMix64, so that the low bits can index a table."""
+    texts = Packed.of_texts(column)
+    hashes = fnv1a(texts.data, texts.starts, texts.lengths)
+    hashes = (hashes ^ (hashes >> 30)) * _MIXER
+    return np.where(texts.lengths == NULL, MISSING, hashes ^ (hashes >> 31))
 
 
 def hash_entities(columns: pl.DataFrame, fields: Sequence[str]) -> Hashes:
     """With no fields, all events belong to one entity."""
     hashes = np.zeros(columns.height, np.uint64)
     for field in fields:
-        hashes = hashes * _FNV_PRIME + hash_text(columns[field])
+        hashes = hashes * FNV_PRIME + hash_text(columns[field])
     return hashes
 
 
@@ -53,17 +51,3 @@ def name_entities(columns: pl.DataFrame, fields: Sequence[str]) -> pl.Series:
     joined = pl.concat_str([part.fill_null("") for part in parts], separator="/")
     named = pl.any_horizontal(part.is_not_null() for part in parts)
     return shortened_column(pl.select(pl.when(named).then(joined)).to_series())
-
-
-@compiled
-def _hash(data: Bytes, lengths: Integers) -> Hashes:
-    hashes = np.empty(len(lengths), np.uint64)
-    start = 0
-    for row in range(len(lengths)):
-        value = _FNV_BASIS
-        for position in range(start, start + lengths[row]):
-            value = (value ^ np.uint64(data[position])) * _FNV_PRIME
-        start += lengths[row]
-        value = (value ^ (value >> np.uint64(30))) * _MIXER
-        hashes[row] = value ^ (value >> np.uint64(31))
-    return hashes

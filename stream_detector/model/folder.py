@@ -8,10 +8,8 @@ versions/ID/weights.safetensors
 
 import errno
 import hashlib
-import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -21,6 +19,7 @@ from typing import TypeVar
 import safetensors.numpy
 from pydantic import BaseModel, Field, ValidationError
 
+from stream_detector.atomic import replacing, sync
 from stream_detector.errors import UserError
 from stream_detector.model.format_1 import upgrade_model
 from stream_detector.model.model import Model
@@ -47,7 +46,7 @@ class _Pointer(Version):
     promotions: list[Promotion] = []
 
 
-_Stamp = TypeVar("_Stamp", bound=Version)
+_VersionFile = TypeVar("_VersionFile", bound=Version)
 
 
 def load(folder: Path | str, version: str | None = None) -> Model:
@@ -57,12 +56,12 @@ def load(folder: Path | str, version: str | None = None) -> Model:
         raise UserError(f"{folder} has no version {version!r}; `stream-detector versions` lists them")
     place = version_folder(folder, version or current_version(folder))
     try:
-        stamp = _read(place / _VERSION, Version)
+        info = _read(place / _VERSION, Version)
         text, weights = (place / _MODEL).read_bytes(), (place / _WEIGHTS).read_bytes()
-        if _identify(text, weights) == stamp.id == place.name:
+        if _version_id(text, weights) == info.id == place.name:
             tensors = safetensors.numpy.load(weights)
-            model = Model.join(text, tensors) if stamp.format == FORMAT else upgrade_model(text, tensors)
-            return model.model_copy(update={"id": stamp.id, "created": stamp.created})
+            model = Model.join(text, tensors) if info.format == FORMAT else upgrade_model(text, tensors)
+            return model.model_copy(update={"id": info.id, "created": info.created})
     except (FileNotFoundError, ValidationError):
         pass
     raise UserError(f"the model version in {place} is missing or damaged; copy it again, or train a new one")
@@ -90,10 +89,10 @@ def versions(folder: Path) -> list[Version]:
 
 
 def promotions(folder: Path) -> list[Promotion]:
-    """Oldest first.
+    """When each version became current, oldest first.
 
-    The record may start late or be empty: in a folder from release 0.1.0, or where `current.json` was copied
-    from elsewhere or damaged. Each version from before it, candidates aside, became current when trained.
+    `current.json` may lack the early promotions, or all: release 0.1.0 kept none, and the file may have been
+    copied or damaged. A version older than those it has, unless a candidate, counts as promoted when trained.
     """
     try:
         pointer = _read(folder / _CURRENT, _Pointer)
@@ -123,25 +122,26 @@ def publish(folder: Path, model: Model, attachments: Mapping[str, bytes], live: 
     """
     text, tensors = model.split()
     files = {_MODEL: text.encode(), _WEIGHTS: safetensors.numpy.save(tensors), **attachments}
-    stamp = Version(
-        id=_identify(files[_MODEL], files[_WEIGHTS]), created=datetime.now(UTC), candidate=not live
+    info = Version(
+        id=_version_id(files[_MODEL], files[_WEIGHTS]), created=datetime.now(UTC), candidate=not live
     )
-    promotion = Promotion(id=stamp.id, time=stamp.created)
+    promotion = Promotion(id=info.id, time=info.created)
     # The same history and seed give the same version again, which keeps its place among the others.
-    stamp = next((stored for stored in _readable_versions(folder) if stored.id == stamp.id), stamp)
-    files[_VERSION] = stamp.model_dump_json().encode()
-    place = version_folder(folder, stamp.id)
+    info = next((stored for stored in _readable_versions(folder) if stored.id == info.id), info)
+    files[_VERSION] = info.model_dump_json().encode()
+    place = version_folder(folder, info.id)
     with _writing_to(folder):
         earlier = promotions(folder)
         with _removed_on_failure(place):
             for name, data in files.items():  # the version file comes last, so only whole versions are listed
-                _write(place / name, data)
-            _sync(place)
-            _sync(place.parent)
+                with replacing(place / name) as draft:
+                    draft.write_bytes(data)
+            sync(place)
+            sync(place.parent)
             if live:
-                _point_to(folder, stamp, earlier, promotion)
-        _sync(folder)
-    return model.model_copy(update={"id": stamp.id, "created": stamp.created})
+                _point_to(folder, info, earlier, promotion)
+        sync(folder)
+    return model.model_copy(update={"id": info.id, "created": info.created})
 
 
 def make_current(folder: Path, version: str, rollback: bool = False) -> None:
@@ -149,7 +149,7 @@ def make_current(folder: Path, version: str, rollback: bool = False) -> None:
     promotion = Promotion(id=version, time=datetime.now(UTC), rollback=rollback)
     with _writing_to(folder):
         _point_to(folder, Version(id=version, created=model.created), promotions(folder), promotion)
-        _sync(folder)
+        sync(folder)
 
 
 def previous_version(folder: Path) -> str:
@@ -172,16 +172,17 @@ def _readable_versions(folder: Path) -> list[Version]:
 def _point_to(folder: Path, version: Version, earlier: list[Promotion], promotion: Promotion) -> None:
     record = earlier if earlier and earlier[-1].id == version.id else [*earlier, promotion]
     pointer = _Pointer(id=version.id, created=version.created, promotions=record)
-    _write(folder / _CURRENT, pointer.model_dump_json(exclude={"candidate"}).encode())
+    with replacing(folder / _CURRENT) as draft:
+        draft.write_bytes(pointer.model_dump_json(exclude={"candidate"}).encode())
 
 
-def _identify(text: bytes, weights: bytes) -> str:
+def _version_id(text: bytes, weights: bytes) -> str:
     digest = hashlib.sha256(text)
     digest.update(weights)
     return digest.hexdigest()[:12]
 
 
-def _read(path: Path, kind: type[_Stamp]) -> _Stamp:
+def _read(path: Path, kind: type[_VersionFile]) -> _VersionFile:
     try:
         version = kind.model_validate_json(path.read_bytes())
     except ValidationError:
@@ -215,19 +216,3 @@ def _removed_on_failure(place: Path) -> Iterator[None]:
             with suppress(OSError):  # another training may have put its own model there
                 parent.rmdir()
         raise
-
-
-def _write(path: Path, data: bytes) -> None:
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        draft.write_bytes(data)
-        _sync(draft)
-        draft.replace(path)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

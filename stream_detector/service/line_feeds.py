@@ -94,7 +94,7 @@ class PipeFeed(_Printing):
         super().__init__(models, group)
         self._fit = InputCheck(self._fields)
         self._lines = LineReader(descriptor, limits.RECORD_BYTES)
-        self._decoder = Decoder(self.detector.schema, checked=True)
+        self._decoder = Decoder(self.detector.schema)
         self._decoder.warm_up()
         self._offset = 0
 
@@ -103,9 +103,7 @@ class PipeFeed(_Printing):
         self.finished = self._lines.ended
         first, self._offset = self._offset, self._offset + len(lines)
         records = Records.of(lines, first)
-        self._fit.search([records])
-        if problem := self._fit.problem(more_may_come=not self.finished):
-            raise problem
+        self._fit.require([records], more_may_come=not self.finished)
         if not len(records):
             return None
         events = self._decoder.decode(records)
@@ -119,4 +117,4 @@ class PipeFeed(_Printing):
     def reload(self) -> None:
         if model := self._models.newer():
             self.detector.switch(model)
-            self._decoder = Decoder(model.schema, checked=True)
+            self._decoder = Decoder(model.schema)

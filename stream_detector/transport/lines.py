@@ -3,18 +3,15 @@
 import os
 import select
 
-import numpy as np
-
-from stream_detector.packed import Packed
+from stream_detector.packed import BYTE_ORDER_MARK, Packed
 
 BATCH_BYTES = 2 << 20
 WAIT_SECONDS = 0.25
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class LineReader:
     def __init__(self, descriptor: int, longest: int) -> None:
-        """A line past `longest` bytes may lose its end, but stays too long, so that it can be refused."""
+        """A line past `longest` bytes is cut short, but left long enough for the caller to refuse it."""
         self._descriptor = descriptor
         self._longest = longest
         self._partial = b""
@@ -34,13 +31,7 @@ class LineReader:
             size += len(chunk)
         text = b"".join(chunks)
         if not self._started and b"\n" in text:
-            text, self._started = text.removeprefix(_BYTE_ORDER_MARK), True
-        self._partial = text[text.rfind(b"\n") + 1 :][: self._longest + len(_BYTE_ORDER_MARK) + 2]
-        data = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(data == ord("\n"))
-        starts = np.append(0, ends + 1)[:-1]
-        lengths = ends - starts - (data[ends - 1] == ord("\r"))
-        lines = Packed(data, starts, lengths.clip(min=0))
-        maybe_blank = np.flatnonzero(data[starts] <= ord(" ")).tolist()
-        blank = [row for row in maybe_blank if not (lines[row] or b"").strip()]
-        return lines.take(np.delete(np.arange(len(lines)), blank)) if blank else lines
+            text, self._started = text.removeprefix(BYTE_ORDER_MARK), True
+        whole, _, partial = text.rpartition(b"\n")
+        self._partial = partial[: self._longest + len(BYTE_ORDER_MARK) + len(b"\r\n")]
+        return Packed.of_lines(whole)

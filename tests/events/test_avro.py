@@ -7,7 +7,8 @@ from decimal import Decimal
 import fastavro
 import pytest
 
-from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat
+from stream_detector.events.decoding.decoder import Decoder
+from stream_detector.events.input_check import InputCheck, UnreadableFormat
 from stream_detector.events.schema import Schema
 from stream_detector.events.source import RecordSource
 from tests.events.reading import decode, outcomes, records, sample
@@ -82,7 +83,7 @@ def test_stray_records_are_rejected_alone():
 )
 def test_a_topic_that_cannot_be_read_is_refused(values, cause):
     with pytest.raises(UnreadableFormat, match=cause):
-        decode(FIELDS, *values, schemas=REGISTRY.__getitem__)
+        InputCheck(FIELDS, REGISTRY.__getitem__).require([records(*values)], more_may_come=True)
 
 
 def test_an_outage_passes_through_and_loses_nothing():

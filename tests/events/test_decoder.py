@@ -8,7 +8,8 @@ import pytest
 
 from stream_detector.events import limits
 from stream_detector.events.batch import REASONS
-from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat
+from stream_detector.events.decoding.decoder import Decoder
+from stream_detector.events.input_check import InputCheck, UnreadableFormat
 from stream_detector.events.schema import Schema
 from stream_detector.packed import Packed
 from tests.events.reading import decode, outcomes, records
@@ -113,16 +114,18 @@ def test_no_records_give_no_events():
 )
 def test_a_topic_in_another_format_is_refused_by_name(value, name):
     with pytest.raises(UnreadableFormat, match=name):
-        decode(X, *[value] * 5)
-    decoder = Decoder(Schema(fields=X))
-    assert len(decoder.decode(records(*[value] * 5, {"x": 1})).rejected) == 5
-    assert len(decoder.decode(records(*[value] * 500)).rejected) == 500
-    assert len(Decoder(Schema(fields=X), checked=True).decode(records(*[value] * 500)).rejected) == 500
+        InputCheck(X).require([records(*[value] * 5)], more_may_come=True)
+    check = InputCheck(X)
+    for batch in records(*[value] * 5, {"x": 1}), records(*[value] * 500):
+        check.require([batch], more_may_come=True)
+    assert len(decode(X, *[value] * 500).rejected) == 500
 
 
 def test_a_flood_of_garbage_is_only_rejected():
     random = np.random.default_rng(0)
-    assert len(decode(X, *[b"\xff\xfe"] * 200, *(random.bytes(30) for _ in range(500))).rejected) == 700
+    garbage = [b"\xff\xfe"] * 200 + [random.bytes(30) for _ in range(500)]
+    InputCheck(X).require([records(*garbage)], more_may_come=True)
+    assert len(decode(X, *garbage).rejected) == 700
 
 
 def test_the_manual_lists_every_reason():

@@ -266,6 +266,11 @@ def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(save):
     assert read(save("time,x\n45123.25,1\n"), {"time": "time"}) == [(45_123_250_000,)]
 
 
+@pytest.mark.parametrize("name", ["value", "name", "variable", "form", "len"])
+def test_a_column_may_have_any_name(name, save):
+    assert read(save(f"{name};y\n1,5;2\n"), {name: "number"}) == [(1.5,)]
+
+
 def test_doubt_about_an_unused_column_stops_nothing(save):
     assert read(save("at,x\n02/01/2027,1\n"), {"x": "number"}) == [(1,)]
 

@@ -1,6 +1,5 @@
 """`report`: score the events, draw the charts and fill in the page."""
 
-import tempfile
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import jinja2
 import polars as pl
 
+from stream_detector.atomic import replacing, require_writable
 from stream_detector.errors import UserError
 from stream_detector.events.source import Readable, open_source
 from stream_detector.model.folder import load
@@ -33,15 +33,11 @@ def write_report(
     options, output = ReportOptions.checked(settings), Path(output)
     if output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{output} is no name for a report; end it in .html")
-    if not output.parent.is_dir() or output.is_dir():
-        raise UserError(f"{output} cannot be written; name a file in a folder that exists")
+    require_writable(output)
     trained = load(model, options.version)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=output.parent) as scratch:
-        draft = Path(scratch, output.name)
-        draft.write_text(
-            _page(collect(open_source(events, options), trained, label, options), options), "utf-8"
-        )
-        draft.replace(output)
+    data = collect(open_source(events, options), trained, label, options)
+    with replacing(output) as draft:
+        draft.write_text(_page(data, options), "utf-8")
 
 
 def _page(data: ReportData, options: ReportOptions) -> str:

@@ -3,22 +3,19 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
-from stream_detector.events import limits
-from stream_detector.events.batch import Rejection
-from stream_detector.events.decoding.column_reader import TOO_DEEP
-from stream_detector.events.schema import FieldType
+from stream_detector.events.batch import TOO_DEEP, Rejection
 
 Event = dict[str, Any]
 
 _SPARE_KEYS = 256
-_MISFITS_BORNE = 0.05
+_MISFIT_SHARE = 0.05
+"""The struct learns new keys when more than this share of a batch does not fit it."""
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')
-TOO_LARGE = Rejection("too_large", f"more than {limits.RECORD_BYTES} bytes")
 _NOT_UTF8 = Rejection("not_utf8", "the record is not UTF-8 text")
 _NOT_OBJECT = Rejection("not_object", "the record is not an object")
 
@@ -29,11 +26,10 @@ class JsonParser:
     The struct is only a cache: a record that does not fit it is read as a dict, to the same values.
     """
 
-    def __init__(self, fields: Mapping[str, FieldType]) -> None:
-        self._numbers = {field for field, its_type in fields.items() if its_type is FieldType.NUMBER}
+    def __init__(self, fields: Iterable[str]) -> None:
         self._keys = list(dict.fromkeys(field.split(".")[0] for field in fields))
-        self._room = 2 * len(self._keys) + _SPARE_KEYS
-        self._build()
+        self._most_keys = 2 * len(self._keys) + _SPARE_KEYS
+        self._learn([])
 
     def parse_all(
         self, values: list[bytes], otherwise: Callable[[bytes], Event | Rejection]
@@ -41,7 +37,8 @@ class JsonParser:
         """An object per value, empty where it is rejected. `otherwise` reads what does not fit."""
         events: list[Any] = []
         rejected: dict[int, Rejection] = {}
-        remaining, misfit, misfits = iter(values), None, 0
+        misfit: Event = {}
+        remaining, misfits = iter(values), 0
         while len(events) < len(values):
             try:
                 events.extend(map(self._decode, remaining))  # keeps what came before a failure
@@ -52,35 +49,23 @@ class JsonParser:
                 elif isinstance(error, msgspec.ValidationError):
                     misfit, misfits = event, misfits + 1
                 events.append(event)
-        if misfit and misfits > len(values) * _MISFITS_BORNE and len(misfit) <= self._room:
+        too_many_misfits = misfits > len(values) * _MISFIT_SHARE
+        if too_many_misfits and len(misfit) <= self._most_keys and set(_plain(misfit)) - set(self._keys):
             self._learn(misfit)
         return events, rejected
 
-    def _learn(self, event: Event) -> None:
-        """msgspec is fastest when keys come in the struct's order, so the newest event sets it."""
-        spelled = {key for key in self._numbers & event.keys() if not _is_plain_number(event[key])}
-        keys = [key for key in event if not _NEEDS_ESCAPE.search(key)]
-        if spelled or not set(keys) <= set(self._keys):
-            self._numbers -= spelled
-            self._keys = list(dict.fromkeys([*keys, *self._keys]))[: self._room]
-            self._build()
-
-    def _build(self) -> None:
-        names = {f"field{at}": key for at, key in enumerate(self._keys) if not _NEEDS_ESCAPE.search(key)}
-        members = [
-            (name, float | None if key in self._numbers else Any, msgspec.UNSET)
-            for name, key in names.items()
-        ]
+    def _learn(self, keys: Iterable[str]) -> None:
+        """msgspec is fastest when keys come in the struct's order, so the newest event's go first."""
+        self._keys = list(dict.fromkeys(_plain([*keys, *self._keys])))[: self._most_keys]
+        names = {f"field{at}": key for at, key in enumerate(self._keys)}
+        members = [(name, Any, msgspec.UNSET) for name in names]
         struct = msgspec.defstruct("Event", members, rename=names, forbid_unknown_fields=True, gc=False)
-        self._decode = msgspec.json.Decoder(struct, strict=False).decode  # "12.5" is a float too
+        self._decode = msgspec.json.Decoder(struct).decode
 
 
-def _is_plain_number(value: object) -> bool:
-    try:
-        msgspec.convert(value, float | None, strict=False)
-    except msgspec.ValidationError:
-        return False
-    return True
+def _plain(keys: Iterable[str]) -> list[str]:
+    """Those that a struct can have."""
+    return [key for key in keys if not _NEEDS_ESCAPE.search(key)]
 
 
 def parse(value: bytes) -> Event | Rejection:

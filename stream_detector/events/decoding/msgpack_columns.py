@@ -4,27 +4,32 @@ msgspec writes and reads MessagePack ten times faster than Python can visit the 
 ever sees what msgspec wrote, never a producer's bytes.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from stream_detector.arrays import Array, Bytes, Hashes, Integers
+from stream_detector.arrays import Bytes, Hashes, Integers
 from stream_detector.compiled import compiled
+from stream_detector.events.names import fold, loose_names
+from stream_detector.fnv import FNV_BASIS, FNV_PRIME, fnv1a
+from stream_detector.packed import Packed
 
 ABSENT, NULL, FLOAT, INTEGER, UNSIGNED, BOOLEAN, TEXT, NESTED = range(8)
-"""What a cell holds. TEXT is a start and a length, 32 bits each."""
+"""The kind of a cell. Its value is a number's 64 bits or, for TEXT, a start and a length of 32 bits each."""
 UNKNOWN_FIELD, TOO_MANY_FIELDS, TOO_DEEP = 1, 2, 4
-"""The bits of a row's verdict."""
+"""What the walk can find in an event, as bits."""
 
-SEED = 0xCBF29CE484222325
-PRIME = 0x100000001B3
 _OBJECT, _ARRAY = 8, 9
-_EXACT = np.uint64(2**64 - 1)
-_DOT, _PRIME = np.uint64(ord(".")), np.uint64(PRIME)
+_EXACT_MATCH = np.uint64(2**64 - 1)
+_DOT = np.uint64(ord("."))
+_FOLDED_BYTES = np.array([ord(fold(chr(byte)) or "\0") for byte in range(256)], np.uint8)
+"""What `fold` makes of each byte, or 0 if it drops it."""
 
 
 def _meaning(tag: int) -> tuple[int, int, int]:
-    """A first byte's kind, the bytes of value or size that follow it, and the value that it holds itself."""
+    """For a token's first byte: its kind, how many bytes of value or size follow, and any value in itself."""
     if tag < 0x80 or tag >= 0xE0:
         return INTEGER, 0, tag if tag < 0x80 else tag - 0x100
     if tag < 0xC0:
@@ -39,6 +44,35 @@ def _meaning(tag: int) -> tuple[int, int, int]:
 
 
 _KINDS, _WIDTHS, _VALUES = np.array([_meaning(tag) for tag in range(256)]).T.copy()
+
+
+def unpack(strings: Packed) -> list[bytes]:
+    """A Python object for each string, empty where it is absent."""
+    data = strings.data.view()
+    data.flags.writeable = False  # one type for numba, so one compilation
+    starts, lengths = strings.starts.astype(np.int64), np.maximum(strings.lengths, 0, dtype=np.int64)
+    return msgspec.msgpack.decode(gather(data, starts, lengths, True).data, type=list)
+
+
+def name_tables(fields: Sequence[str]) -> tuple[Hashes, Integers]:
+    """Two hash tables with linear probing, from a name's FNV-1a to its field's position, or else to -1.
+
+    Row 0 has the names as they are spelled, and row 1 has them folded.
+    """
+    size = 4 << len(fields).bit_length()
+    hashes, slots = np.zeros((2, size), np.uint64), np.full((2, size), -1)
+    exact = {field: slot for slot, field in enumerate(fields)}
+    loose = {name: exact[field] for name, field in loose_names(fields).items()}
+    for table, by_name in enumerate((exact, loose)):
+        names = Packed.of([name.encode() for name in by_name])
+        for hashed, slot in zip(
+            fnv1a(names.data, names.starts, names.lengths), by_name.values(), strict=True
+        ):
+            place = hashed % size
+            while slots[table, place] >= 0:
+                place = (place + 1) % size
+            hashes[table, place], slots[table, place] = hashed, slot
+    return hashes, slots
 
 
 @compiled
@@ -67,18 +101,15 @@ def walk(
     data: Bytes,
     hashes: Hashes,
     slots: Integers,
-    folding: Bytes,
-    number_slots: int,
     kinds: Bytes,
-    cells: Array,
+    cells: Integers,
     nesting: int,
     most_fields: int,
 ) -> Bytes:
-    """Put the values of arrays of maps into `cells[slot, row]`, and return a verdict for each row.
+    """Fill `kinds[slot, row]` and `cells[slot, row]` from arrays of maps, and return each row's findings.
 
-    `hashes` and `slots` are open-addressed tables of dotted names: row 0 as spelled, row 1 as folded.
-    Whole numbers in the first `number_slots` become floats. The helpers are closures because numba
-    inlines those, where a call would count references to each array.
+    `hashes` and `slots` are from `name_tables`. A nested key continues the hash of its parent's name, so
+    dotted names are never built. The helpers are closures because numba inlines those.
     """
     mask = np.uint64(hashes.shape[1] - 1)
 
@@ -105,24 +136,22 @@ def walk(
             place = (place + np.uint64(1)) & mask
         return slots[table, place]
 
-    def hashed(name: np.uint64, start: int, size: int, fold: bool) -> np.uint64:
+    def hashed(name: np.uint64, start: int, size: int, folded: bool) -> np.uint64:
         for at in range(start, start + size):
-            letter = np.int64(folding[byte(at)]) if fold else byte(at)
-            name = (name ^ np.uint64(letter)) * _PRIME if letter or not fold else name
+            letter = np.int64(_FOLDED_BYTES[byte(at)]) if folded else byte(at)
+            name = (name ^ np.uint64(letter)) * FNV_PRIME if letter or not folded else name
         return name
 
-    verdicts = np.zeros(kinds.shape[1], np.uint8)
-    floats = cells.view(np.float64)
-    claims = np.zeros(kinds.shape[0], np.uint64)
-    outer_left = np.zeros(nesting, np.int64)
-    paths = np.zeros(2 * nesting, np.uint64)
-    paths[0] = paths[1] = np.uint64(SEED)
+    findings = np.zeros(kinds.shape[1], np.uint8)
+    ranks = np.zeros(kinds.shape[0], np.uint64)
+    outer_left = np.zeros(nesting, np.int64)  # for each enclosing container, its items still to come
+    exact_paths, folded_paths = np.full(nesting, FNV_BASIS), np.full(nesting, FNV_BASIS)
     at = 0
     for row in range(kinds.shape[1]):
         kind, left, at = token(at)
         if kind == _ARRAY:
             _, left, at = token(at)
-        depth, named_depth, fields = 0, 0, left  # below `named_depth` is the inside of a list
+        depth, named_depth, fields = 0, 0, left  # deeper than `named_depth` is the inside of a list
         while left or depth:
             if not left:
                 depth -= 1
@@ -132,34 +161,32 @@ def walk(
             named = depth == named_depth
             _, size, key = token(at) if named else (TEXT, 0, at)
             kind, value, at = token(key + size)
-            exact = hashed(paths[2 * named_depth], key, size, False)
+            exact = hashed(exact_paths[named_depth], key, size, False)
             if named:
-                slot, claim = find(0, exact), _EXACT
+                # Of two keys for one field, the exact one wins, or else the higher hash, in any order.
+                slot, rank = find(0, exact), _EXACT_MATCH
                 if slot < 0:
-                    slot, claim = find(1, hashed(paths[2 * depth + 1], key, size, True)), exact
+                    slot, rank = find(1, hashed(folded_paths[depth], key, size, True)), exact
                 if slot < 0:
-                    verdicts[row] |= 0 if kind == _OBJECT else UNKNOWN_FIELD
-                elif claim >= claims[slot] or kinds[slot, row] == ABSENT:  # key order must not decide
-                    claims[slot] = claim
-                    if slot < number_slots and INTEGER <= kind <= UNSIGNED:
-                        kinds[slot, row] = FLOAT
-                        floats[slot, row] = float(value) if kind == INTEGER else float(np.uint64(value))
-                    else:
-                        kinds[slot, row] = min(kind, NESTED)
-                        cells[slot, row] = at << 32 | value if kind == TEXT else value
+                    findings[row] |= 0 if kind == _OBJECT else UNKNOWN_FIELD
+                elif rank >= ranks[slot] or kinds[slot, row] == ABSENT:
+                    ranks[slot], kinds[slot, row] = rank, min(kind, NESTED)
+                    cells[slot, row] = at << 32 | value if kind == TEXT else value
             if kind == TEXT:
                 at += value
             elif kind >= _OBJECT:
                 items = 2 * value if kind == _OBJECT else value
-                verdicts[row] |= TOO_DEEP if depth + 1 >= nesting else 0
-                if depth == nesting:
+                findings[row] |= TOO_DEEP if depth + 1 >= nesting else 0
+                if depth == nesting:  # past the limit, items are only skipped
                     left += items
                     continue
                 outer_left[depth], left = left, items
                 depth += 1
                 if named and kind == _OBJECT and depth < nesting:
-                    folded = hashed(paths[2 * named_depth + 1], key, size, True)
+                    exact_paths[depth] = (exact ^ _DOT) * FNV_PRIME
+                    folded_paths[depth] = (
+                        hashed(folded_paths[named_depth], key, size, True) ^ _DOT
+                    ) * FNV_PRIME
                     named_depth, left, fields = depth, value, fields + value
-                    paths[2 * depth], paths[2 * depth + 1] = (exact ^ _DOT) * _PRIME, (folded ^ _DOT) * _PRIME
-        verdicts[row] |= TOO_MANY_FIELDS if fields > most_fields else 0
-    return verdicts
+        findings[row] |= TOO_MANY_FIELDS if fields > most_fields else 0
+    return findings

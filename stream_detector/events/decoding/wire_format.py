@@ -3,13 +3,12 @@
 import io
 import json
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from stream_detector.events.batch import Rejection
-from stream_detector.events.decoding.column_reader import TOO_DEEP
+from stream_detector.events.batch import TOO_DEEP, Rejection
 from stream_detector.events.decoding.json_parser import Event, parse
 
 HEADER_BYTES = 5
@@ -23,13 +22,7 @@ UNKNOWN_SCHEMA = Rejection("unknown_schema", "framed with a schema id that the r
 PROTOBUF = Rejection("unreadable_format", "Protobuf in the Schema Registry wire format")
 UNREADABLE_SCHEMA = Rejection("unreadable_format", "framed with a schema that cannot be read as Avro")
 _INVALID = Rejection("invalid_avro", "the record does not fit the schema that it names")
-
-
-@dataclass(frozen=True)
-class _Avro:
-    read: Callable[[io.BytesIO], Any]
-    renamed: dict[str, str]
-    """Fields that the model knows by one of their aliases."""
+_BodyParser = Callable[[bytes], Event | Rejection]
 
 
 def is_framed(value: bytes) -> bool:
@@ -42,48 +35,45 @@ class FramedParser:
     def __init__(self, schemas: Schemas | None, fields: Collection[str]) -> None:
         self._schemas = schemas
         self._wanted = {field.split(".")[0] for field in fields}
-        self._readers: dict[bytes, _Avro | Rejection | None] = {}
+        self._parsers: dict[bytes, _BodyParser] = {}
 
     def parse(self, value: bytes) -> Event | Rejection:
         header, body = value[:HEADER_BYTES], value[HEADER_BYTES:]
         if self._schemas is None:
             return event if isinstance(event := parse(body), dict) else NEEDS_REGISTRY
-        if header not in self._readers:
+        if header not in self._parsers:
             try:
                 text = self._schemas(int.from_bytes(header))
             except KeyError:
                 return UNKNOWN_SCHEMA
-            self._readers[header] = self._reader(text)
-        reader = self._readers[header]
-        if isinstance(reader, _Avro):
-            return _read_avro(body, reader)
-        return reader or parse(body)
+            self._parsers[header] = self._parser_for(text)
+        return self._parsers[header](body)
 
-    def _reader(self, text: str) -> _Avro | Rejection | None:
-        """None stands for JSON Schema, whose events are plain JSON."""
+    def _parser_for(self, text: str) -> _BodyParser:
         import fastavro  # only Avro topics pay for the import
 
         try:
             schema = json.loads(text)
         except ValueError:
-            return PROTOBUF
+            return lambda _: PROTOBUF
         if isinstance(schema, dict) and schema.get("type", "object") == "object":
-            return None
+            return parse  # JSON Schema, whose events are plain JSON
         try:
             parsed = fastavro.parse_schema(schema)
         except Exception:  # fastavro has no one error for a bad schema
-            return UNREADABLE_SCHEMA
+            return lambda _: UNREADABLE_SCHEMA
         fields = schema.get("fields", []) if isinstance(schema, dict) else []
         unknown = [field for field in fields if field["name"] not in self._wanted]
         aliases = [(field["name"], alias) for field in unknown for alias in field.get("aliases", [])]
         renamed = {name: alias for name, alias in aliases if alias in self._wanted}
-        return _Avro(lambda stream: fastavro.schemaless_reader(stream, parsed, None), renamed)
+        return partial(_parse_avro, lambda stream: fastavro.schemaless_reader(stream, parsed, None), renamed)
 
 
-def _read_avro(body: bytes, reader: _Avro) -> Event | Rejection:
+def _parse_avro(read: Callable[[io.BytesIO], Any], renamed: dict[str, str], body: bytes) -> Event | Rejection:
+    """`renamed` has the fields that the model knows by one of their aliases."""
     stream = io.BytesIO(body)
     try:
-        event = msgspec.to_builtins(reader.read(stream))
+        event = msgspec.to_builtins(read(stream))
     except RecursionError:
         return TOO_DEEP
     except Exception:  # fastavro lets out whatever the damaged bytes lead to
@@ -92,6 +82,6 @@ def _read_avro(body: bytes, reader: _Avro) -> Event | Rejection:
         return _INVALID
     if not isinstance(event, dict):
         return Rejection("not_object", "the Avro value is not a record")
-    for name, alias in reader.renamed.items():
+    for name, alias in renamed.items():
         event[alias] = event.pop(name)
     return event

@@ -14,7 +14,7 @@ from stream_detector.events.names import listing
 _SEPARATORS = ",;\t|"
 _ROWS_SEEN = 100
 _HEADER_WITHIN = 30
-_VALUE = re.compile(r"\W{0,3}\d[\d\W_eETZ]*")
+_NUMBER_OR_TIME = re.compile(r"\W{0,3}\d[\d\W_eETZ]*")
 
 Rows = list[tuple[int, list[str]]]
 """Rows that are not blank, each with the number of lines read up to its end."""
@@ -30,14 +30,14 @@ class Layout:
 
 def find_layout(lines: list[str], separator: str | None, file: str) -> Layout:
     """Judge by the first lines: the right separator gives the most rows of one width."""
-    readings = {mark: _rows(lines, mark) for mark in separator or _SEPARATORS}
-    separator = max(readings, key=lambda mark: _agreement(readings[mark]))
-    rows = readings[separator]
+    candidates = {mark: _rows(lines, mark) for mark in separator or _SEPARATORS}
+    separator = max(candidates, key=lambda mark: _agreement(candidates[mark]))
+    rows = candidates[separator]
     if not rows:
         raise UserError(f"{file} is empty; give a file with a header and events")
     line, header = _header(rows[:_HEADER_WITHIN], _usual_width(rows)[0])
     names = [name.strip() for name in header]
-    if not any(map(_is_name, names)) and not _ascending(names):
+    if not any(map(_is_name, names)) and not _are_numbered(names):
         raise UserError(f"{file} has no header; add a first row that names the columns")
     if len(names) > limits.EVENT_FIELDS:
         raise UserError(f"{file} has more than {limits.EVENT_FIELDS} columns; leave some out")
@@ -61,28 +61,32 @@ def _usual_width(rows: Rows) -> tuple[int, int]:
 
 
 def _agreement(rows: Rows) -> tuple[int, int]:
+    """Ranks a separator by how many rows it splits to one width, and then by that width."""
     width, count = _usual_width(rows)
     return (count, width) if width > 1 else (0, 0)
 
 
 def _header(rows: Rows, width: int) -> tuple[int, list[str]]:
-    """The first row with about the most names. Titles above it have few, and events have numbers."""
+    """The row with the most names, or an earlier full row with one fewer.
+
+    A title above the header has few cells, and the events below it have numbers in place of names.
+    """
     counts = [len({cell for cell in row if _is_name(cell)}) for _, row in rows]
     most = max(
         count for count, (_, row) in zip(counts, rows, strict=True) if len(row) <= width or row is rows[0][1]
     )
     for count, (line, row) in zip(counts, rows, strict=True):
-        whole = len(row) >= width and sum(bool(cell.strip()) for cell in row) >= max(width - 1, min(width, 2))
-        if (count >= most and len(row) * 2 > width) or (whole and count >= most - 1):
+        full = len(row) >= width and sum(bool(cell.strip()) for cell in row) >= max(width - 1, min(width, 2))
+        if (count >= most and len(row) * 2 > width) or (full and count >= most - 1):
             return line, row
     return next(entry for entry in rows if len(entry[1]) >= width or entry is rows[-1])
 
 
 def _is_name(cell: str) -> bool:
-    return bool(cell.strip()) and not _VALUE.fullmatch(cell.strip())
+    return bool(cell.strip()) and not _NUMBER_OR_TIME.fullmatch(cell.strip())
 
 
-def _ascending(names: list[str]) -> bool:
+def _are_numbered(names: list[str]) -> bool:
     """Columns may be numbered, as pandas numbers them, or named by a wavelength or a year."""
     try:
         numbers = [float(name) for name in names if name]

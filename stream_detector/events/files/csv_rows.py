@@ -7,12 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 
-import numpy as np
 import polars as pl
 
 from stream_detector.events import limits
-from stream_detector.events.batch import Rejection
-from stream_detector.events.decoding.json_parser import TOO_LARGE
+from stream_detector.events.batch import TOO_LARGE, Rejection
 from stream_detector.events.files.csv_layout import Layout, find_layout
 from stream_detector.settings.reading import ReadingSettings
 
@@ -22,11 +20,15 @@ _BROKEN = Rejection("broken_row", "a quote is misplaced or never closed, or a ce
 
 @dataclass(frozen=True)
 class Chunk:
+    """Some rows of a table, not yet converted to a model's types."""
+
     frame: pl.DataFrame
     rejected: dict[int, Rejection] = field(default_factory=dict)
     """These rows are null in `frame`."""
     lines: dict[int, str] = field(default_factory=dict)
     """The text of the rejected rows."""
+    ambiguities: dict[str, str] = field(default_factory=dict)
+    """The columns of the file that could be read in two ways, each with the cause and the cure."""
 
 
 def csv_chunks(stream: IO[bytes], reading: ReadingSettings, file: str) -> Iterator[Chunk]:
@@ -44,9 +46,9 @@ def csv_chunks(stream: IO[bytes], reading: ReadingSettings, file: str) -> Iterat
     del lines
     while True:
         following = next(texts, None)
-        chunk, unfinished = _regular(text, layout), ""
+        chunk, unfinished = _read_with_polars(text, layout), ""
         if chunk is None:
-            chunk, unfinished = _irregular(text, layout, last=following is None)
+            chunk, unfinished = _read_with_csv_module(text, layout, last=following is None)
         yield chunk
         if following is None:
             return
@@ -54,6 +56,7 @@ def csv_chunks(stream: IO[bytes], reading: ReadingSettings, file: str) -> Iterat
 
 
 def _whole_lines(stream: IO[str]) -> Iterator[str]:
+    """Pieces of about `CHUNK_CHARACTERS` that end at the end of a line."""
     while text := stream.read(CHUNK_CHARACTERS):
         rest = stream.readline(limits.RECORD_BYTES + 1)
         text += rest
@@ -62,45 +65,36 @@ def _whole_lines(stream: IO[str]) -> Iterator[str]:
         yield text if text.endswith("\n") else text + "\n"
 
 
-def _regular(text: str, layout: Layout) -> Chunk | None:
-    """Polars is ten times faster than the csv module, but pads short rows and cannot name broken ones."""
+def _read_with_polars(text: str, layout: Layout) -> Chunk | None:
+    """None unless each line is a well-formed row.
+
+    Polars is ten times faster than the csv module, but cannot say which rows are broken.
+    """
     if not all(layout.names) or text.startswith("\ufeff") or _has_long_line(text):
         return None
-    with suppress(pl.exceptions.PolarsError):
-        data = text.encode()
-        rows = data.count(b"\n")
-        if _separators(data, layout.separator) == rows * (len(layout.names) - 1):
-            schema = dict.fromkeys(layout.names, pl.String)
-            frame = pl.read_csv(data, has_header=False, separator=layout.separator, schema=schema)
-            blank = frame.to_series().str.strip_chars().fill_null("") == ""
-            if frame.height == rows:
-                return Chunk(_without_blanks(frame) if blank.any() else frame)
+    ends = rf"\x{ord(layout.separator):02x}\n"
+    quotes_wrap_whole_cells = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{ends}]*)[{ends}])*\z'
+    with suppress(pl.exceptions.PolarsError):  # such as for a row with too many cells
+        if '"' in text and not pl.Series([text]).str.contains(quotes_wrap_whole_cells).item():
+            return None
+        # Polars pads a short row with nulls. An extra cell at the end of each line shows where it did.
+        data = text.encode().replace(b"\n", f"{layout.separator}end\n".encode())
+        schema = dict.fromkeys([*layout.names, ""], pl.String)
+        frame = pl.read_csv(data, has_header=False, separator=layout.separator, schema=schema)
+        if (frame.drop_in_place("") == "end").sum() == data.count(b"\n"):
+            may_have_blanks = (frame.to_series().str.strip_chars().fill_null("") == "").any()
+            filled = pl.any_horizontal(pl.all().str.strip_chars() != "")
+            return Chunk(frame.filter(filled) if may_have_blanks else frame)
     return None
 
 
-def _separators(data: bytes, separator: str) -> int | None:
-    """How many are outside quotes, or None unless all quotes wrap whole cells on one line."""
-    if b'"' not in data:
-        return data.count(separator.encode())
-    ends = rf"\x{ord(separator):02x}\n"
-    well_quoted = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{ends}]*)[{ends}])*\z'
-    if not pl.Series([data]).cast(pl.String).str.contains(well_quoted).item():
-        return None
-    codes = np.frombuffer(data, np.uint8)
-    quoted = np.bitwise_xor.accumulate(codes == ord('"'))
-    return int(np.count_nonzero((codes == ord(separator)) & ~quoted))
-
-
 def _has_long_line(text: str) -> bool:
+    """Whether a cell could be past the csv module's limit, which must hold for both readers."""
     step = csv.field_size_limit() // 2
     return any(text.find("\n", start, start + step) < 0 for start in range(0, len(text), step))
 
 
-def _without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.filter(pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != ""))
-
-
-def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
+def _read_with_csv_module(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
     """Also returns the start of a row whose quoted cell goes on in the next chunk."""
     lines, width = io.StringIO(text).readlines(), len(layout.names)
     rows: list[list[str]] = []
@@ -108,12 +102,8 @@ def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
     originals: dict[int, str] = {}
     at = 0
     for cells, end in _parsed(lines, layout.separator):
-        if (
-            cells is None
-            and end == len(lines)
-            and not last
-            and sum(map(len, lines[at:])) < limits.RECORD_BYTES
-        ):
+        may_go_on = cells is None and end == len(lines) and not last
+        if may_go_on and sum(map(len, lines[at:])) < limits.RECORD_BYTES:
             break
         line, at = lines[at], at + 1 if cells is None else end
         problem = None
@@ -124,6 +114,7 @@ def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
         elif not "".join(cells).strip():
             continue
         elif len(cells) != width and "".join(cells[width:] or layout.names[len(cells) :]).strip():
+            # Extra cells that are empty, and absent cells of unnamed columns, do no harm.
             problem = Rejection("ragged_row", f"{len(cells)} cells, where the header has {width}")
         if problem:
             rejected[len(rows)], originals[len(rows)] = problem, line.rstrip("\n")
@@ -135,7 +126,7 @@ def _irregular(text: str, layout: Layout, last: bool) -> tuple[Chunk, str]:
 
 
 def _parsed(lines: list[str], separator: str) -> Iterator[tuple[list[str] | None, int]]:
-    """Each row, or None for a broken one, and the line where it ended. A broken row costs one line only."""
+    """Each row, or None if it is broken, and the line where it ended. A broken row skips only one line."""
     start = 0
 
     def rest(first: int) -> Iterator[str]:

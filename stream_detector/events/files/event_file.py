@@ -4,6 +4,7 @@ import gzip
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
@@ -12,11 +13,12 @@ import polars as pl
 
 from stream_detector.errors import UserError
 from stream_detector.events.decoding.raw_records import Records
-from stream_detector.events.files.csv_locale import Spelling, find_spelling
+from stream_detector.events.files.csv_locale import Locale, find_locale
 from stream_detector.events.files.csv_rows import Chunk, csv_chunks
-from stream_detector.events.files.json_file import BOM, json_values
+from stream_detector.events.files.json_file import json_values
 from stream_detector.events.names import listing, match, nearest
 from stream_detector.events.values.coerce import plain
+from stream_detector.packed import BYTE_ORDER_MARK
 from stream_detector.settings.reading import ReadingSettings
 
 BATCH_CELLS = 1_000_000
@@ -41,11 +43,11 @@ class EventFile:
             cause = "is not a regular file" if path.exists() else "does not exist"
             raise UserError(f"{path} {cause}; give the path of a CSV, JSON Lines or Parquet file")
         with self._open() as stream:
-            head = stream.read(1024).removeprefix(BOM)
+            head = stream.read(1024).removeprefix(BYTE_ORDER_MARK)
         for signature, name in _NOT_READ.items():
             if head.startswith(signature):
                 raise UserError(f"{path} is {name}; save it as CSV, JSON Lines or Parquet")
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        suffix = format_suffix(path)
         self.is_json = suffix in JSON_SUFFIXES or head.lstrip().startswith((b"{", b"[{"))
         self._is_parquet = suffix in PARQUET_SUFFIXES or head.startswith(b"PAR1\x15")
         if self.is_json and head.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -64,16 +66,13 @@ class EventFile:
             yield from self._parquet()
             return
         for chunk in self._csv():
-            yield Chunk(self._spelling.rewrite(chunk.frame), chunk.rejected, chunk.lines)
-
-    def refuse_doubts(self, columns: Sequence[str]) -> None:
-        for column in () if self._is_parquet else columns:
-            if doubt := self._spelling.doubts.get(column):
-                raise UserError(f"{self.path} could mean two things: column {column!r} {doubt}")
+            yield replace(
+                chunk, frame=self._locale.rewrite(chunk.frame), ambiguities=self._locale.ambiguities
+            )
 
     @cached_property
-    def _spelling(self) -> Spelling:
-        return find_spelling((chunk.frame for chunk in self._csv()), self._reading)
+    def _locale(self) -> Locale:
+        return find_locale((chunk.frame for chunk in self._csv()), self._reading)
 
     def _csv(self) -> Iterator[Chunk]:
         with self._open() as stream:
@@ -103,6 +102,10 @@ class EventFile:
                 ) from None
 
 
+def format_suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def table_chunks(frame: pl.DataFrame) -> Iterator[Chunk]:
     frame = pl.DataFrame(list({column.name: column for column in plain(frame)}.values()))
     rows = BATCH_CELLS // max(frame.width, 10)
@@ -110,10 +113,15 @@ def table_chunks(frame: pl.DataFrame) -> Iterator[Chunk]:
         yield Chunk(frame.slice(start, rows))
 
 
-def require_columns(fields: Sequence[str], columns: Sequence[str], source: str) -> None:
+def require_columns(fields: Sequence[str], chunk: Chunk, source: str) -> dict[str, str]:
+    """The column of each field. Raises `UserError` if one is absent, or could be read in two ways."""
+    columns = chunk.frame.columns
     found = match(fields, columns)
     if absent := [field for field in fields if field not in found]:
-        others = [column for column in columns if column not in found.values()]
-        near = nearest(absent[0], others)
+        near = nearest(absent[0], [column for column in columns if column not in found.values()])
         cure = f"rename {listing(near[:1])} if that is it" if near else f"it has {listing(columns)}"
         raise UserError(f"{source} has no column {listing(absent)}; {cure}")
+    for column in found.values():
+        if ambiguity := chunk.ambiguities.get(column):
+            raise UserError(f"{source} could mean two things: column {column!r} {ambiguity}")
+    return found

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from stream_detector.events.decoding.decoder import Decoder
@@ -29,8 +28,8 @@ def json_lines(
             yield keys_of(decoder.decode(records).columns) if key_fields else records.keys, records.values
         return
     for chunk in file.chunks():
-        require_columns(key_fields, chunk.frame.columns, str(path))
-        file.refuse_doubts(chunk.frame.columns)
+        require_columns(key_fields, chunk, str(path))
+        require_columns(chunk.frame.columns, chunk, str(path))  # any of them may be scored
         if chunk.frame.height:
             values = _as_json(chunk)
             yield keys_of(coerce(chunk.frame, schema)[0]) if key_fields else Records.of(values).keys, values
@@ -38,47 +37,35 @@ def json_lines(
 
 def keys_of(columns: pl.DataFrame) -> Packed:
     """Categories joined by `|`, or no key where all are missing."""
-    joined = columns.to_series()
-    for column in columns.get_columns()[1:]:
-        joined = (joined.fill_null("") + "|" + column.fill_null("")).set(
-            joined.is_null() & column.is_null(), None
-        )
-    return Packed.of(joined.cast(pl.Binary).to_list())
+    joined = pl.concat_str(pl.all().fill_null(""), separator="|")
+    keys = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(joined)
+    return Packed.of_texts(columns.select(keys).to_series())
 
 
 def _as_json(chunk: Chunk) -> Packed:
-    data = np.frombuffer(_for_json(chunk.frame).write_ndjson().encode(), np.uint8)
-    ends = np.flatnonzero(data == ord("\n"))
-    starts = np.append(0, ends[:-1] + 1)
-    values = Packed(data, starts, ends - starts)
+    """A rejected row is sent as its text, so that the service rejects it too."""
+    values = Packed.of_lines(_with_json_types(chunk.frame).write_ndjson().encode())
     if not chunk.lines:
         return values
     broken = {row: line.encode() for row, line in chunk.lines.items()}
     return Packed.of([broken.get(row) or values[row] for row in range(len(values))])
 
 
-def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
-    """Text becomes numbers only where it would read back the same as a category too."""
+def _with_json_types(frame: pl.DataFrame) -> pl.DataFrame:
+    """A column of text becomes numbers only if each, read as a category, would give the same text back."""
     text = pl.col(pl.String)
-    whole, real, bare = (
-        text.cast(pl.Int64, strict=False),
-        text.cast(pl.Float64, strict=False),
-        text.str.strip_suffix(".0"),
-    )
-    round_trips = {
-        pl.Int64: whole.cast(pl.String) == text,
-        pl.Float64: (real.cast(pl.String).str.strip_suffix(".0") == bare)
-        & (real.abs() < 1e15)
-        & (bare != "-0"),
+    trimmed, real = text.str.strip_suffix(".0"), text.cast(pl.Float64, strict=False)
+    same_digits = real.cast(pl.String).str.strip_suffix(".0") == trimmed
+    survives = {
+        pl.Int64: text.cast(pl.Int64, strict=False).cast(pl.String) == text,
+        pl.Float64: same_digits & (real.abs() < 1e15) & (trimmed != "-0"),
     }
-    for dtype, same in round_trips.items():
-        verdicts = frame.select(same.fill_null(text.is_null()).all())
-        frame = frame.with_columns(frame[column.name].cast(dtype) for column in verdicts if column.item())
-    return pl.DataFrame(
-        [
-            categories(column)
-            if column.dtype.is_temporal() or (column.dtype.is_float() and not column.is_finite().all())
-            else column
-            for column in frame
-        ]
+    for dtype, test in survives.items():
+        passed = frame.select(test.fill_null(text.is_null()).all())
+        frame = frame.with_columns(frame[column.name].cast(dtype) for column in passed if column.item())
+    # JSON has no times, NaN or Infinity, so those columns are sent as text.
+    return frame.with_columns(
+        categories(column)
+        for column in frame
+        if column.dtype.is_temporal() or (column.dtype.is_float() and not column.is_finite().all())
     )

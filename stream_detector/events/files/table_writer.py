@@ -1,75 +1,55 @@
 """Tables written a batch at a time, which appear under their name only when they are whole."""
 
 import gzip
-import shutil
-import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import TracebackType
-from typing import Self
 
 import polars as pl
 
+from stream_detector.atomic import replacing, require_writable
 from stream_detector.errors import UserError
-from stream_detector.events.files.event_file import JSON_SUFFIXES, PARQUET_SUFFIXES
+from stream_detector.events.files.event_file import JSON_SUFFIXES, PARQUET_SUFFIXES, format_suffix
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMULA = r"^(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
-class TableWriter:
-    """The extension picks CSV, JSON Lines or Parquet. A failure leaves what was there before."""
+@contextmanager
+def table_writer(path: Path | str) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Yields a function that adds a batch. The extension picks CSV, JSON Lines or Parquet."""
+    path = Path(path)
+    suffix, batches = format_suffix(path), 0
+    if suffix not in (*_SEPARATORS, *JSON_SUFFIXES, *PARQUET_SUFFIXES):
+        raise UserError(f"{path} has no known extension; end it in .csv, .jsonl or .parquet")
+    require_writable(path)
 
-    def __init__(self, path: Path | str) -> None:
-        self._path = Path(path)
-        name = self._path.name.lower()
-        self._suffix = Path(name.removesuffix(".gz")).suffix
-        self._compressed = name.endswith(".gz") and self._suffix not in PARQUET_SUFFIXES
-        if self._suffix not in (*_SEPARATORS, *JSON_SUFFIXES, *PARQUET_SUFFIXES):
-            raise UserError(f"{path} has no known extension; end it in .csv, .jsonl or .parquet")
-        if not self._path.parent.is_dir() or self._path.is_dir():
-            raise UserError(f"{path} cannot be written; name a file in a folder that exists")
-        self._batches = 0
-
-    def __enter__(self) -> Self:
-        try:
-            self._folder = Path(tempfile.mkdtemp(prefix=".writing-", dir=self._path.parent))
-        except OSError as error:
-            raise UserError(
-                f"{self._path} cannot be written: {error.strerror}; choose another folder"
-            ) from None
-        self._draft = self._folder / "table"
-        self._draft.touch()
-        return self
-
-    def write(self, frame: pl.DataFrame) -> None:
-        if self._suffix in PARQUET_SUFFIXES:
-            frame.write_ipc(self._folder / str(self._batches))
+    def write(frame: pl.DataFrame) -> None:
+        nonlocal batches
+        if suffix in PARQUET_SUFFIXES:  # Parquet cannot be appended to, so the batches are joined at the end
+            frame.write_ipc(draft.with_name(str(batches)))
         else:
-            if self._suffix in JSON_SUFFIXES:
-                data = frame.write_ndjson().encode()
-            else:
-                safe = pl.DataFrame([_defused(column) for column in frame])
-                separator = _SEPARATORS[self._suffix]
-                data = safe.write_csv(include_header=not self._batches, separator=separator).encode()
-            with self._draft.open("ab") as file:
-                file.write(gzip.compress(data, 3, mtime=0) if self._compressed else data)
-        self._batches += 1
+            data = _as_text(frame, suffix, with_header=not batches).encode()
+            file.write(gzip.compress(data, 3, mtime=0) if path.suffix.lower() == ".gz" else data)
+        batches += 1
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        try:
-            if error is None:
-                if self._suffix in PARQUET_SUFFIXES:
-                    parts = [pl.scan_ipc(self._folder / str(at), glob=False) for at in range(self._batches)]
-                    pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(self._draft)
-                self._draft.replace(self._path)
-        finally:
-            shutil.rmtree(self._folder)
+    with replacing(path) as draft:
+        with draft.open("wb") as file:
+            yield write
+        if suffix in PARQUET_SUFFIXES:
+            parts = [pl.scan_ipc(draft.with_name(str(batch)), glob=False) for batch in range(batches)]
+            pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed").sink_parquet(draft)
 
 
-def _defused(column: pl.Series) -> pl.Series:
+def _as_text(frame: pl.DataFrame, suffix: str, with_header: bool) -> str:
+    if suffix in JSON_SUFFIXES:
+        return frame.write_ndjson()
+    escaped = pl.DataFrame([_escape_formulas(column) for column in frame])
+    return escaped.write_csv(include_header=with_header, separator=_SEPARATORS[suffix])
+
+
+def _escape_formulas(column: pl.Series) -> pl.Series:
     """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
     name = "'" + column.name if column.name.startswith(("=", "+", "-", "@", "\t", "\r")) else column.name
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):

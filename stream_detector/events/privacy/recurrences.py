@@ -7,8 +7,7 @@ match does harm: it shows that the two are equal, and gives the model a category
 import numpy as np
 import polars as pl
 
-from stream_detector.arrays import Bytes, Flags, Integers
-from stream_detector.compiled import compiled
+from stream_detector.arrays import Integers
 
 _SHORTEST_SOUGHT = 4
 """A value with fewer letters and digits than this, such as 1 or DE, is not sought."""
@@ -23,19 +22,19 @@ _WORDS = (" " + _DECIMALS_JOINED + " ").str.replace_all(_PUNCTUATION, " ")
 """With a space on both sides of each word. 0.1234 is one word, so that it does not hold 1234."""
 _FEW_PATTERNS = 20
 """Past this, building one automaton for all of them is faster than looking for each."""
-_LOWER_CASE = np.array([bytes([byte]).lower()[0] * bytes([byte]).isalnum() for byte in range(256)])
-"""By byte: an ASCII letter or digit in lower case, or else 0."""
-_SEVEN_BYTES = (1 << 56) - 1
+_NOT_ALPHANUMERIC = bytes(byte for byte in range(1, 256) if not bytes([byte]).isalnum())
 
 
 def holds(texts: pl.Series, values: pl.Series) -> Integers:
-    """The positions of the texts that hold their row's value. They may be several columns end to end."""
-    places = np.flatnonzero(_may_hold(*_packed(texts), *_packed(values)))
+    """The positions of the texts that hold their row's value. `texts` is one or more columns end to end."""
+    # A quick test comes first, which every true match passes, so that few texts need the full one.
+    stripped = _ascii_alphanumeric(pl.concat([texts, values]))
+    wanted = pl.concat([stripped[len(texts) :]] * (len(texts) // len(values)))
+    places = _containing(stripped[: len(texts)], wanted)
+    places = places[values.str.len_bytes().to_numpy()[places % len(values)] >= _SHORTEST_SOUGHT]
     if not len(places):
         return places
-    searched, sought = searchable(texts[places]), patterns(values[places % len(values)])
-    found = pl.select(pl.lit(searched).str.contains(pl.lit(sought), literal=True).fill_null(False))
-    return np.compress(found.to_series().to_numpy(), places)
+    return places[_containing(searchable(texts[places]), patterns(values[places % len(values)]))]
 
 
 def holds_any(searched: list[str], sought: list[str | None]) -> list[bool]:
@@ -64,37 +63,13 @@ def patterns(values: pl.Series) -> pl.Series:
     return values.to_frame("text").select(bare=_BARE, words=_WORDS).select(pattern).to_series()
 
 
-def _packed(texts: pl.Series) -> tuple[Bytes, Integers]:
-    """The texts' UTF-8 end to end, and where each begins and the last ends."""
-    bounds = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(texts.str.len_bytes().fill_null(0).to_numpy(), out=bounds[1:])
-    return np.frombuffer((texts.str.join("").item() or "").encode(), np.uint8), bounds
+def _containing(texts: pl.Series, parts: pl.Series) -> Integers:
+    """The positions of the texts that contain the part in the same position."""
+    found = pl.select(pl.lit(texts).str.contains(pl.lit(parts), literal=True).fill_null(False))
+    return np.flatnonzero(found.to_series().to_numpy())
 
 
-@compiled
-def _may_hold(texts: Bytes, text_bounds: Integers, values: Bytes, value_bounds: Integers) -> Flags:
-    """A quick test that every true match passes, so that few events need the full one.
-
-    It asks whether a value's last seven ASCII letters and digits follow one another in the text. They fit in
-    one integer, a byte each, which slides along the text.
-    """
-    found = np.zeros(len(text_bounds) - 1, np.bool_)
-    rows = len(value_bounds) - 1
-    for row in range(rows):
-        ending, mask, length = 0, 0, 0
-        for at in range(value_bounds[row], value_bounds[row + 1]):
-            letter = _LOWER_CASE[values[at]]
-            if letter:
-                ending, mask = (ending << 8 | letter) & _SEVEN_BYTES, (mask << 8 | 0xFF) & _SEVEN_BYTES
-            length += letter > 0 or values[at] > 0x7F
-        if length < _SHORTEST_SOUGHT:
-            continue
-        for place in range(row, len(found), rows):
-            window = 0
-            found[place] = mask == 0
-            for at in range(text_bounds[place], text_bounds[place + 1]):
-                letter = _LOWER_CASE[texts[at]]
-                if letter:
-                    window = (window << 8 | letter) & mask
-                    found[place] |= window == ending
-    return found
+def _ascii_alphanumeric(texts: pl.Series) -> pl.Series:
+    """Each text's ASCII letters and digits, in lower case. One pass over all the bytes beats a regex."""
+    joined = texts.fill_null("").str.replace_all("\0", "", literal=True).str.join("\0").item().encode()
+    return pl.Series([joined.lower().translate(None, _NOT_ALPHANUMERIC).decode()]).str.split("\0").explode()

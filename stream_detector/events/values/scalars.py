@@ -16,7 +16,7 @@ TRUE_WORDS = ["true", "yes", "t", "y", "on"]
 FALSE_WORDS = ["false", "no", "f", "n", "off"]
 
 _WORDS = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
-_MISSING = r"(?i)^\s*(|-|\?|na|#?n/a|null|none|nil|nat|\\n)\s*$"
+MISSING_WORDS = r"(?i)^\s*(|-|\?|na|#?n/a|null|none|nil|nat|\\n)\s*$"
 _UNTIDY = r"^\s|\s$|^$|\.0+$|[eE]\+|[^\x00-\x7f]"
 _ALWAYS_TIDY = bytes(set(range(ord("!"), 0x7F)) - set(b".+"))
 _COMMA_GROUPS = r"^-?\d{1,3}((,\d{2,3})*,\d{3}\.\d+|(,\d{2,3})+,\d{3})$"
@@ -85,7 +85,7 @@ def needs_no_tidying(texts: bytes) -> bool:
 
 def missing(text: pl.Series) -> pl.Series:
     """True for the words that exports write in place of null."""
-    return text.str.contains(_MISSING)
+    return text.str.contains(MISSING_WORDS)
 
 
 def nulls(length: int, dtype: pl.DataType) -> pl.Series:

@@ -7,10 +7,9 @@ from itertools import chain
 
 from stream_detector.detection.checkpoint import UnusableCheckpoint, model_of
 from stream_detector.errors import UserError
-from stream_detector.events.decoding.decoder import UnreadableFormat
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.decoding.wire_format import Schemas
-from stream_detector.events.input_check import InputCheck, identifying_fields
+from stream_detector.events.input_check import InputCheck, UnreadableFormat, identifying_fields
 from stream_detector.model.model import Model
 from stream_detector.service import logs
 from stream_detector.service.decoder_input import records_of

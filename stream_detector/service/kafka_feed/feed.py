@@ -232,7 +232,7 @@ class KafkaFeed:
         return State(clients, self._progress, self._models, stream, owner, self._metrics, stop)
 
     def _new_decoder(self) -> Decoder:
-        return Decoder(self.detector.schema, self._clients.schemas, checked=True)
+        return Decoder(self.detector.schema, self._clients.schemas)
 
     def _refuse_spread(self) -> None:
         clients = self._clients

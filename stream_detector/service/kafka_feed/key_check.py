@@ -5,7 +5,7 @@ import shlex
 import polars as pl
 
 from stream_detector.errors import UserError
-from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat, own_fields
+from stream_detector.events.decoding.decoder import Decoder, own_fields
 from stream_detector.events.decoding.raw_records import KEY
 from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.schema import FieldType, Schema
@@ -30,10 +30,7 @@ def refuse_spread(
         return
     records = records_of(_latest(topic, topics, reader))
     schema = Schema(fields=dict.fromkeys(roles.entity, FieldType.CATEGORY))
-    try:
-        events = Decoder(schema, schemas).decode(records)
-    except UnreadableFormat:
-        return  # reported when scoring gets to them
+    events = Decoder(schema, schemas).decode(records)
     sample = pl.DataFrame(
         {
             "entity": events.columns.to_struct(),

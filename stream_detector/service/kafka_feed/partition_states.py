@@ -169,7 +169,7 @@ class State:
         return version
 
     def _replay(self, detector: Detector, partition: int, offsets: range) -> None:
-        decoder = Decoder(detector.schema, self._clients.schemas, checked=True)
+        decoder = Decoder(detector.schema, self._clients.schemas)
         for batch in self._clients.history.read(partition, offsets):
             for first in range(0, len(batch), PIECE_RECORDS):
                 if self._stop.requested:

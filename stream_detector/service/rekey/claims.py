@@ -12,7 +12,6 @@ from contextlib import closing, suppress
 import msgspec
 
 from stream_detector.errors import UserError
-from stream_detector.events.decoding.decoder import UnreadableFormat
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.packed import Packed
 from stream_detector.service.decoder_input import records_of
@@ -101,7 +100,7 @@ def refuse_other_keys(
     if not any(held.values()):
         return
     with (
-        suppress(NotAuthorizedError, PositionLostError, UnreadableFormat),
+        suppress(NotAuthorizedError, PositionLostError),
         closing(RangeReader(cluster, target.name, skip_oversized=True)) as reader,
     ):
         firsts = (next(reader.read(key, offsets[-SAMPLE_RECORDS:]), None) for key, offsets in held.items())

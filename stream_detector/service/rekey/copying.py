@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_detector.errors import UserError
-from stream_detector.events.decoding.decoder import Decoder, UnreadableFormat
+from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.decoding.wire_format import Schemas
 from stream_detector.events.files.json_lines import keys_of
+from stream_detector.events.input_check import InputCheck
 from stream_detector.events.schema import FieldType, Schema
 from stream_detector.packed import NULL, Packed
 from stream_detector.service import logs
@@ -37,17 +38,15 @@ class KeyBuilder:
     def __init__(self, fields: Sequence[str], schemas: Schemas | None = None) -> None:
         self.fields = list(fields)
         self._decoder = Decoder(Schema(fields=dict.fromkeys(fields, FieldType.CATEGORY)), schemas)
+        self._format_check = InputCheck((), schemas)
         self._unkeyed = 0
         self.found = False
         """Whether any event has had a key. From then on, no record stops the copying."""
 
     def keys(self, records: Records) -> Packed:
-        try:
-            return self.checked(self.unchecked_keys(records)) if self.fields else records.keys
-        except UnreadableFormat:
-            if not self.found:
-                raise
-            return Packed.of([None] * len(records))  # the detector will set these aside as dead letters
+        if self.fields and not self.found:
+            self._format_check.require([records], more_may_come=True)
+        return self.checked(self.unchecked_keys(records)) if self.fields else records.keys
 
     def unchecked_keys(self, records: Records) -> Packed:
         return keys_of(self._decoder.decode(records).columns)
