@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
-import numpy as np
 import polars as pl
 
+from stream_detector.errors import UserError
 from stream_detector.events.batch import Events
 from stream_detector.events.decoding.decoder import Decoder
-from stream_detector.events.decoding.raw_records import Records
+from stream_detector.events.files.csv_rows import Chunk
 from stream_detector.events.schema import Schema
-from stream_detector.events.source import as_records, open_source
-from stream_detector.packed import Packed
+from stream_detector.events.source import TableSource, as_records
+from stream_detector.events.values.coerce import plain_table
 
 InMemory: TypeAlias = pl.DataFrame | Sequence[Mapping[str, Any]]
 
@@ -27,27 +27,11 @@ class InMemoryReader:
         return Decoder(self._schema)
 
     def read(self, events: InMemory, first_offset: int = 0) -> Events:
-        if isinstance(events, Sequence) and not isinstance(events, str):
-            batches = list(map(self._decoder.decode, as_records(events)))
-        else:
-            batches = list(open_source(events).events(self._schema)) if len(events) else []
-        return _joined(batches or [self._decoder.decode(Records.of(Packed.of([])))], first_offset)
-
-
-def _joined(batches: list[Events], first_offset: int) -> Events:
-    starts = np.cumsum([0, *map(len, batches)])
-    offsets = np.arange(starts[-1]) + first_offset
-    if len(batches) == 1:
-        return replace(batches[0], offsets=offsets)
-
-    def originals(rows: Sequence[int]) -> list[dict[str, Any]]:
-        owners = np.searchsorted(starts, rows, side="right") - 1
-        return [batches[at].originals([row - starts[at]])[0] for row, at in zip(rows, owners, strict=True)]
-
-    rejected = {
-        int(start) + row: rejection
-        for start, batch in zip(starts, batches, strict=False)
-        for row, rejection in batch.rejected.items()
-    }
-    columns = pl.concat(batch.columns for batch in batches)
-    return Events(columns, rejected, np.zeros_like(offsets), offsets, originals)
+        if isinstance(events, str) or not isinstance(events, pl.DataFrame | Sequence):
+            raise UserError(f"cannot score a {type(events).__name__}; give a polars table or a list of dicts")
+        if not len(events):  # an empty table need not have the columns
+            events = []
+        if isinstance(events, Sequence):
+            return self._decoder.decode(as_records(events, first_offset))
+        [batch] = TableSource(lambda: [Chunk(plain_table(events))], "the table").events(self._schema)
+        return replace(batch, offsets=batch.offsets + first_offset)

@@ -48,12 +48,12 @@ def open_source(what: Readable, reading: ReadingSettings | None = None) -> Sourc
     if isinstance(what, Source):
         return what
     if isinstance(what, pl.DataFrame):
-        return _Table(lambda: table_chunks(what), "the table")
+        return TableSource(lambda: table_chunks(what), "the table")
     if isinstance(what, str | PathLike):
         file = EventFile(Path(what), reading or ReadingSettings())
         if file.is_json:
             return RecordSource(file.records, file=str(what))
-        return _Table(file.chunks, str(what))
+        return TableSource(file.chunks, str(what))
     if not isinstance(what, Sequence):
         raise UserError(
             f"cannot read events from a {type(what).__name__}; give a path, a polars table or dicts"
@@ -61,7 +61,8 @@ def open_source(what: Readable, reading: ReadingSettings | None = None) -> Sourc
     items: Sequence[Any] = what
     if items and not isinstance(items[0], Mapping):
         return chain([open_source(item, reading) for item in items])
-    return RecordSource(lambda: as_records(items))
+    starts = range(0, len(items), _DICTS_A_BATCH)
+    return RecordSource(lambda: (as_records(items[at : at + _DICTS_A_BATCH], at) for at in starts))
 
 
 def chain(sources: Sequence[Source]) -> Source:
@@ -114,8 +115,8 @@ class RecordSource:
             )
 
 
-class _Table:
-    def __init__(self, chunks: Callable[[], Iterator[Chunk]], name: str) -> None:
+class TableSource:
+    def __init__(self, chunks: Callable[[], Iterable[Chunk]], name: str) -> None:
         self._chunks, self._name = chunks, name
 
     def frames(self) -> Iterator[pl.DataFrame]:
@@ -168,12 +169,9 @@ def _rows_of(frame: pl.DataFrame) -> Callable[[Sequence[int]], list[dict[str, An
     return lambda rows: as_strict_json(frame[np.array(rows, np.int64)].to_dicts())
 
 
-def as_records(events: Sequence[Mapping[str, Any]]) -> Iterator[Records]:
+def as_records(events: Sequence[Mapping[str, Any]], first_offset: int) -> Records:
     """Dicts as JSON records, so that they are read exactly as a topic's events are."""
-    for start in range(0, len(events), _DICTS_A_BATCH):
-        yield Records.of(
-            Packed.of([_as_json(event) for event in events[start : start + _DICTS_A_BATCH]]), start
-        )
+    return Records.of(Packed.of([_as_json(event) for event in events]), first_offset)
 
 
 def _as_json(event: Mapping[str, Any]) -> bytes:

@@ -12,6 +12,7 @@ from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.decoding.raw_records import Records
 from stream_detector.events.files import csv_rows, json_file
 from stream_detector.events.files.json_lines import json_lines
+from stream_detector.events.in_memory import InMemoryReader
 from stream_detector.events.schema import Schema
 from stream_detector.events.source import open_source
 from tests.events.reading import outcomes, read, sample
@@ -95,6 +96,16 @@ def test_parquet_tables_and_dicts_read_alike(tmp_path):
     wanted = [(at, "3527213246127876953", frame["x"][0]), (at, None, None), "invalid_number"]
     assert read(path, fields) == read(frame, fields) == read(frame.to_dicts(), fields) == wanted
     assert replayed(path, fields) == wanted
+
+
+def test_a_batch_in_memory_is_a_table_or_dicts(save):
+    reader = InMemoryReader(Schema(fields=FIELDS))
+    for events in EVENTS, pl.read_csv(CLEAN.encode(), infer_schema=False):
+        batch = reader.read(events, first_offset=5)
+        assert outcomes(batch) == ROWS and batch.offsets.tolist() == [5, 6]
+    assert reader.read([]).columns.shape == reader.read(pl.DataFrame()).columns.shape == (0, 3)
+    with pytest.raises(UserError, match="polars table"):
+        reader.read(str(save(CLEAN)))
 
 
 def test_broken_rows_are_rejected_in_place(save):

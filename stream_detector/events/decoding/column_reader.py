@@ -167,7 +167,7 @@ class _Cells:
     def _text_spans(self) -> tuple[Integers, Integers]:
         """Starts and lengths, which are 0 where a cell is no text."""
         spans = self.values * (self.kinds == TEXT)
-        return spans >> 32, spans & 0xFFFFFFFF
+        return spans >> msgpack_columns.LENGTH_BITS, spans & ((1 << msgpack_columns.LENGTH_BITS) - 1)
 
     def _texts(self) -> tuple[pl.Series, Bytes]:
         """The column, built from Arrow's three buffers, and its bytes end to end."""

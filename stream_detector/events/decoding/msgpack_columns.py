@@ -17,7 +17,8 @@ from stream_detector.fnv import FNV_BASIS, FNV_PRIME, fnv1a
 from stream_detector.packed import Packed
 
 ABSENT, NULL, FLOAT, INTEGER, UNSIGNED, BOOLEAN, TEXT, NESTED = range(8)
-"""The kind of a cell. Its value is a number's 64 bits or, for TEXT, a start and a length of 32 bits each."""
+"""The kind of a cell. Its value is a number's 64 bits or, for TEXT, its start and then its length."""
+LENGTH_BITS = 24
 UNKNOWN_FIELD, TOO_MANY_FIELDS, TOO_DEEP = 1, 2, 4
 """What the walk can find in an event, as bits."""
 
@@ -171,7 +172,7 @@ def walk(
                     findings[row] |= 0 if kind == _OBJECT else UNKNOWN_FIELD
                 elif rank >= ranks[slot] or kinds[slot, row] == ABSENT:
                     ranks[slot], kinds[slot, row] = rank, min(kind, NESTED)
-                    cells[slot, row] = at << 32 | value if kind == TEXT else value
+                    cells[slot, row] = at << LENGTH_BITS | value if kind == TEXT else value
             if kind == TEXT:
                 at += value
             elif kind >= _OBJECT:

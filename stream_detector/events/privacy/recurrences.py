@@ -1,7 +1,7 @@
 """When a text counts as holding a redacted value.
 
-The longer a value, the less likely it is to recur by chance, so the more freely it is sought. Hiding a chance
-match does harm: it shows that the two are equal, and gives the model a category that it has never seen.
+A short value can appear in another field by chance, so it must match more exactly than a long one. Hashing a
+chance match does harm: it reveals that the two are equal, and gives the model a category it has never seen.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ _SHORTEST_SOUGHT = 4
 """A value with fewer letters and digits than this, such as 1 or DE, is not sought."""
 _SOUGHT_INSIDE_WORDS = 8
 """A value with fewer than this must stand as whole words. A longer one is found however it is spaced."""
-_SAY_NOTHING = ["true", "false", "null", "none"]
+_NEVER_SOUGHT = ["true", "false", "null", "none"]
 _PUNCTUATION = r"[^\p{L}\p{N}]+"
 _TEXT = pl.col("text").str.to_lowercase()
 _BARE = _TEXT.str.replace_all(_PUNCTUATION, "")
@@ -54,7 +54,7 @@ def patterns(values: pl.Series) -> pl.Series:
     """What to look for in `searchable` text, or null for a value that is not sought."""
     length = pl.col("bare").str.len_chars()
     pattern = (
-        pl.when((length < _SHORTEST_SOUGHT) | pl.col("bare").is_in(_SAY_NOTHING))
+        pl.when((length < _SHORTEST_SOUGHT) | pl.col("bare").is_in(_NEVER_SOUGHT))
         .then(None)
         .when(length < _SOUGHT_INSIDE_WORDS)
         .then("words")

@@ -74,7 +74,7 @@ def _redacted_columns(
     texts = [name for name, dtype in columns.schema.items() if dtype == pl.String and name not in named]
     hidden = {name: hashed(columns[name], key) for name in named}
     for name in named:
-        # A model must see its fields as it learned them. Its alerts hide what that leaves.
+        # Hashing copies that training kept would change scores. `conceal` hides those in alerts.
         as_learned = trained is None or name in trained.redacted
         searched = [text for text in texts if as_learned or (trained and text in trained.optional)]
         for text, rows in _recurrences(columns, name, searched):
@@ -102,7 +102,7 @@ class _Originals:
         self._is_named: Callable[[str], bool] = cache(lambda name: is_redacted(name, fields))
 
     def hidden(self, values: list[Any], events: list[dict[str, Any]]) -> list[Any]:
-        """Each JSON value, without the redacted values of the event in the same place."""
+        """Each value, hashed wherever it holds a redacted value of the event in the same position."""
         secrets = [{text for name, text in _leaves(event) if self._is_named(name)} for event in events]
         candidates = [{*_keys(value), *(text for _, text in _leaves(value))} for value in values]
         sought = _for_each(secrets, lambda texts: patterns(categories(texts)))

@@ -1,4 +1,4 @@
-"""The one way from raw values to a schema's types, whatever the source."""
+"""Converting raw columns to a schema's types. Every source of events uses this."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -76,20 +76,24 @@ def assemble(
 ) -> tuple[pl.DataFrame, dict[int, Rejection]]:
     """Cut blocks into columns. A row with several unreadable fields is rejected for the first by name."""
     columns: dict[str, pl.Series] = {}
-    culprits: dict[int, str] = {}
+    bad_fields: dict[int, str] = {}
     for block in blocks:
         for index, field in enumerate(block.fields):
             columns[field] = block.values.slice(index * height, height).alias(field)
         for position in block.unreadable.tolist():
             field, row = block.fields[position // height], position % height
             if field not in schema.optional:
-                culprits[row] = min(field, culprits.get(row, field))
-    rejected = {row: _unreadable(field, schema.fields[field]) for row, field in culprits.items()}
+                bad_fields[row] = min(field, bad_fields.get(row, field))
+    rejected = {row: _unreadable(field, schema.fields[field]) for row, field in bad_fields.items()}
     return pl.DataFrame([columns[field] for field in schema.fields]), rejected
 
 
+def plain_table(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(list({column.name: column for column in plain(frame)}.values()))
+
+
 def plain(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
-    """Columns in the types that JSON has too, or as times or lists. Nested fields get dotted names."""
+    """Columns as numbers, booleans, text, times or lists only. Nested fields get dotted names."""
     for column in columns:
         kind = type(column.dtype)
         if kind is pl.Struct:
@@ -107,6 +111,7 @@ def plain(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
 
 
 def text_of(value: bytes | None) -> str | None:
+    """Bytes that are not UTF-8 become hexadecimal."""
     try:
         return None if value is None else value.decode()
     except UnicodeDecodeError as error:

@@ -18,11 +18,12 @@ FALSE_WORDS = ["false", "no", "f", "n", "off"]
 _WORDS = dict.fromkeys(TRUE_WORDS, True) | dict.fromkeys(FALSE_WORDS, False)
 MISSING_WORDS = r"(?i)^\s*(|-|\?|na|#?n/a|null|none|nil|nat|\\n)\s*$"
 _UNTIDY = r"^\s|\s$|^$|\.0+$|[eE]\+|[^\x00-\x7f]"
+"""Text that `_tidied` may change: outer spaces, nothing, a whole number as a float, or not ASCII."""
 _ALWAYS_TIDY = bytes(set(range(ord("!"), 0x7F)) - set(b".+"))
-_COMMA_GROUPS = r"^-?\d{1,3}((,\d{2,3})*,\d{3}\.\d+|(,\d{2,3})+,\d{3})$"
-_DOLLAR_GROUPS = r"[$£¥]-?\d{1,3},\d{3}\)?$"
-_DECIMAL_COMMA = r"^-?(\d{1,3}(\.\d{3})+|\d+),\d+$"
-_EITHER_COMMA = r"^-?[1-9]\d{0,2},\d{3}$"
+_COMMA_GROUPS = r"^-?\d{1,3}((,\d{2,3})*,\d{3}\.\d+|(,\d{2,3})+,\d{3})$"  # 1,234.5 or 12,34,567
+_DOLLAR_GROUPS = r"[$£¥]-?\d{1,3},\d{3}\)?$"  # $1,234
+_DECIMAL_COMMA = r"^-?(\d{1,3}(\.\d{3})+|\d+),\d+$"  # 1.234,5 or 12,5
+_EITHER_COMMA = r"^-?[1-9]\d{0,2},\d{3}$"  # 1,234
 
 
 def in_stages(text: pl.Series, *readers: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -79,7 +80,7 @@ def categories(values: pl.Series) -> pl.Series:
 
 
 def needs_no_tidying(texts: bytes) -> bool:
-    """A quick test, of texts laid end to end, that `categories` would change none that is not empty."""
+    """True only if `categories` would leave these texts, joined together, as they are. Empty ones aside."""
     return not texts.translate(None, _ALWAYS_TIDY)
 
 
@@ -107,7 +108,7 @@ def _amounts(text: pl.Series) -> pl.Series:
 
 
 def _written_numbers(text: pl.Series) -> pl.Series:
-    """Accountants' signs, digit groups and decimal commas. `1,234` could be two numbers, so it is none."""
+    """Reads (12.5) and 12.5- as negative, digit groups and decimal commas. 1,234 is left unread."""
     bare = (
         text.str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2")
         .str.replace_all(r"(\d)[\s'\u2019](\d{3})", "$1$2")  # again, as neighbouring matches overlap
@@ -128,6 +129,7 @@ def _words(text: pl.Series) -> pl.Series:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
+    """Undo what a spreadsheet does to a code such as 91750: 91 750, 91750.0 or 9.175E+04."""
     grouped = text.str.contains(r"^\s*-?[0-9]{1,3}([\u00a0\u202f][0-9]{3})+(\.0+)?\s*$")
     text = text.str.replace_all(r"\s", "").zip_with(grouped, text)
     text = text.str.normalize("NFKC").str.replace("^\u2212", "-").str.strip_chars()

@@ -17,10 +17,11 @@ EITHER_ORDER = r"^\s*([0-9]{1,2})[/-]([0-9]{1,2})[/-]([0-9]{4}|[0-9]{2})\b"
 """A date such as 01/02/2024. Only a whole file can show whether the day or the month is first."""
 DOTTED_DATE = r"^\s*([0-9]{1,2})\.([0-9]{1,2})\.([0-9]{4})\b"
 
-_LIMIT = 250_000_000_000 * 10**6  # short of the year 10000, which no datetime can hold
+_LATEST = 250_000_000_000 * 10**6  # short of the year 10000, which no datetime can hold
 _EARLIEST = -30_610_224_000 * 10**6  # the year 1000, or 01-02-24 would be read as in the year 1
 _UNIT_BOUNDS = np.array([1e11, 1e14, 1e17])
-_UNITS = np.array([1e6, 1e3, 1, 1e-3])
+"""The sizes at which a count since 1970 is taken as milliseconds, microseconds and nanoseconds."""
+_MICROSECONDS_IN_UNIT = np.array([1e6, 1e3, 1, 1e-3])
 _DATE_LENGTHS = (8, 10, 12, 14, 17)
 """The digits of a date that goes down to the day, the hour, the minute, the second or the millisecond."""
 _TO_THE_SECOND = 14
@@ -42,11 +43,13 @@ _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y"
 def times(values: pl.Series, style: TimeStyle) -> pl.Series:
     if values.dtype == pl.String:
         readers = _readers(values[0] if len(values) else None, style)
-        return _bounded(in_stages(values, readers[0], partial(_others, readers=readers[1:], style=style)))
+        return _within_range(
+            in_stages(values, readers[0], partial(_remaining_shapes, readers=readers[1:], style=style))
+        )
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
-        return _bounded(values.dt.epoch("us"))
+        return _within_range(values.dt.epoch("us"))
     if values.dtype in (pl.Datetime, pl.Date):
-        return _placed(values.cast(pl.Datetime("us"), strict=False), style.zone)
+        return _in_utc(values.cast(pl.Datetime("us"), strict=False), style.zone)
     return _from_numbers(values, style)
 
 
@@ -69,7 +72,10 @@ def date_digits(column: pl.Series) -> int | None:
 
 
 def holds_day_numbers(column: pl.Series) -> bool:
-    """A spreadsheet's days since 1900, from 1982 to 2064. Seconds since a start have fewer decimals."""
+    """Whether a column holds a spreadsheet's days since 1900, for dates from 1982 to 2064.
+
+    Seconds since a start can be as large. So the name must say "date", or most values have over 4 decimals.
+    """
     name, first = column.name.lower(), column.head(1000)
     if "date" not in name and "time" not in name:
         return False
@@ -89,24 +95,26 @@ def refuse_day_numbers(column: pl.Series) -> None:
         )
 
 
-def _bounded(micros: pl.Series) -> pl.Series:
+def _within_range(micros: pl.Series) -> pl.Series:
     low, high = micros.min(), micros.max()
-    if isinstance(low, int) and isinstance(high, int) and (low < _EARLIEST or high > _LIMIT):
-        return micros.set(~micros.is_between(_EARLIEST, _LIMIT).fill_null(True), None)
+    if isinstance(low, int) and isinstance(high, int) and (low < _EARLIEST or high > _LATEST):
+        return micros.set(~micros.is_between(_EARLIEST, _LATEST).fill_null(True), None)
     return micros
 
 
 def _readers(example: str | None, style: TimeStyle) -> list[_Reader]:
-    """No two read the same text, so the example can choose which goes first and change only the speed."""
+    """Readers of the common shapes, with the example's first. No text fits two, so order only saves time."""
     spaced, joined = (partial(_local, zone=style.zone, pattern=f"%Y-%m-%d{gap}%H:%M:%S%.f") for gap in " T")
     readers: list[_Reader] = [_with_offset, spaced, joined, partial(_from_numbers, style=style)]
     shape = _LOCAL_OR_EPOCH.fullmatch(example or "")
-    readers.insert(0, readers.pop(shape.lastindex or 0 if shape else 0))
+    first = (shape and shape.lastindex) or 0  # the pattern's groups are numbered as the readers are
+    readers.insert(0, readers.pop(first))
     return readers
 
 
-def _others(text: pl.Series, readers: list[_Reader], style: TimeStyle) -> pl.Series:
-    if not text.str.contains(r"[0-9]{4}|^[^a-zA-Z]*[0-9][^a-zA-Z]*$|[0-9.][eE]").any():
+def _remaining_shapes(text: pl.Series, readers: list[_Reader], style: TimeStyle) -> pl.Series:
+    could_be_time = r"[0-9]{4}|^[^a-zA-Z]*[0-9][^a-zA-Z]*$|[0-9.][eE]"  # words are slow to fail as times
+    if not text.str.contains(could_be_time).any():
         return nulls(len(text), pl.Int64())
     return in_stages(text, *readers, partial(_written, style=style))
 
@@ -117,12 +125,12 @@ def _with_offset(text: pl.Series) -> pl.Series:
 
 def _local(text: pl.Series, zone: str, pattern: str) -> pl.Series:
     local = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    return _placed(local, zone)
+    return _in_utc(local, zone)
 
 
-def _placed(local: pl.Series, zone: str) -> pl.Series:
+def _in_utc(local: pl.Series, zone: str) -> pl.Series:
     """An hour that the clocks repeat is the earlier one, and one that they skip keeps the old offset."""
-    micros = _bounded(local.to_physical())  # polars panics on zones in far years
+    micros = _within_range(local.to_physical())  # polars panics on zones in far years
 
     def shifted(micros: pl.Series, by: int) -> pl.Series:
         moved = (micros - by).cast(pl.Datetime("us"))
@@ -132,9 +140,9 @@ def _placed(local: pl.Series, zone: str) -> pl.Series:
 
 
 def _from_numbers(values: pl.Series, style: TimeStyle) -> pl.Series:
-    counts = (
-        values.cast(pl.Float64, strict=False) if values.dtype == pl.String else numbers(values)
-    ).to_numpy()
+    """Counts since 1970, except for those that spell a date, such as 20240115103000."""
+    floats = values.cast(pl.Float64, strict=False) if values.dtype == pl.String else numbers(values)
+    counts = floats.to_numpy()
     micros = _epochs(counts)
     for length in {_TO_THE_SECOND, style.date_digits or _TO_THE_SECOND}:
         if len(rows := np.flatnonzero(_begin_with_a_year(counts, length))):
@@ -157,8 +165,8 @@ def _digit_dates(counts: Floats, length: int, zone: str) -> pl.Series:
 
 def _epochs(counts: Floats) -> pl.Series:
     """Seconds to nanoseconds, told apart by size: every unit is right from 1973 to the year 5138."""
-    micros = np.rint(counts * _UNITS[_UNIT_BOUNDS.searchsorted(np.abs(counts), "right")])
-    micros[(micros < _EARLIEST) | (micros > _LIMIT)] = np.nan
+    micros = np.rint(counts * _MICROSECONDS_IN_UNIT[_UNIT_BOUNDS.searchsorted(np.abs(counts), "right")])
+    micros[(micros < _EARLIEST) | (micros > _LATEST)] = np.nan
     return pl.Series(micros).cast(pl.Int64, strict=False)
 
 
@@ -184,5 +192,5 @@ def _written(text: pl.Series, style: TimeStyle) -> pl.Series:
         offset=offset.cast(pl.Int64) * 1_000_000,
         zoned=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
     )
-    written = (local - offsets).zip_with(zoned, _placed(local.cast(pl.Datetime("us")), style.zone))
+    written = (local - offsets).zip_with(zoned, _in_utc(local.cast(pl.Datetime("us")), style.zone))
     return written.fill_null(_from_numbers(text, style))

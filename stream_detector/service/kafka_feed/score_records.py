@@ -1,12 +1,9 @@
 """Every scored event as a record for the scores topic, made on whole columns."""
 
-import io
-
-import numpy as np
 import polars as pl
 
 from stream_detector.detection.verdicts import Verdicts
-from stream_detector.packed import NULL, Packed
+from stream_detector.packed import Packed
 
 LONGEST_TEXT = 1000
 """Ids and entities are cut to this many characters, so that no event makes a record too large to publish."""
@@ -39,18 +36,4 @@ def score_records(verdicts: Verdicts, model: str) -> tuple[Packed, Packed]:
             group=pl.lit(verdicts.stream.group),
         )
     )
-    return _texts(scores["entity"]), _json_lines(scores)
-
-
-def _texts(column: pl.Series) -> Packed:
-    sizes = column.str.len_bytes().cast(pl.Int64).fill_null(NULL).to_numpy()
-    data = np.frombuffer(column.str.join("").item().encode(), np.uint8)
-    return Packed(data, sizes.clip(min=0).cumsum() - sizes.clip(min=0), sizes)
-
-
-def _json_lines(table: pl.DataFrame) -> Packed:
-    table.write_ndjson(buffer := io.BytesIO())
-    data = np.frombuffer(buffer.getbuffer(), np.uint8)
-    ends = np.flatnonzero(data == ord("\n"))
-    starts = np.append(0, ends + 1)[:-1]
-    return Packed(data, starts, ends - starts)
+    return Packed.of_texts(scores["entity"]), Packed.of_lines(scores.write_ndjson().encode())
