@@ -16,7 +16,7 @@ from kafka.net.selector import NetworkSelector
 
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
-from stream_detector.transport.credentials import BearerTokens, broker_tls, quotable, revealed
+from stream_detector.transport.credentials import BearerTokens, broker_tls, secret_text, without_secrets
 from stream_detector.transport.retrying import UnavailableError, WaitPolicy, give_up_after, retry
 from stream_detector.transport.socket_reads import Receiver
 
@@ -59,7 +59,7 @@ class Cluster:
             "ssl_context": broker_tls(settings) if "SSL" in settings.security_protocol else None,
             "sasl_mechanism": settings.sasl_mechanism,
             "sasl_plain_username": settings.sasl_username,
-            "sasl_plain_password": revealed(settings.sasl_password),
+            "sasl_plain_password": secret_text(settings.sasl_password),
             "sasl_oauth_token_provider": self._tokens,
         }
 
@@ -144,8 +144,10 @@ class Cluster:
             secret = "--sasl-username and the password in STREAM_DETECTOR_SASL_PASSWORD"
             if self._settings.sasl_mechanism == "OAUTHBEARER":
                 secret = "the token, and whether the brokers need --oauth-audience or --oauth-extension"
-            secrets = revealed(self._settings.sasl_password), self._tokens.latest
-            reason = quotable(str(failure.args[0]).removeprefix("SaslAuthenticationFailedError: "), *secrets)
+            secrets = secret_text(self._settings.sasl_password), self._tokens.latest
+            reason = without_secrets(
+                str(failure.args[0]).removeprefix("SaslAuthenticationFailedError: "), *secrets
+            )
             return UserError(f"{self._name} refused the login ({reason}); check {secret}")
         causes = (failure.__context__, *failure.args) if failure else ()
         for cause in causes:

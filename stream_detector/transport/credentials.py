@@ -1,16 +1,13 @@
 """Certificates, tokens and web requests that carry a secret. No error here quotes one."""
 
-import base64
-import http.client
 import json
 import math
 import ssl
 import time
-import urllib.error
-import urllib.parse
-import urllib.request
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote_plus, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from pydantic import SecretStr
 
@@ -22,18 +19,18 @@ RESPONSE_BYTES = 16 << 20
 REASON_CHARACTERS = 300
 
 
-def revealed(secret: SecretStr | None) -> str:
+def secret_text(secret: SecretStr | None) -> str:
     return secret.get_secret_value() if secret else ""
 
 
-def quotable(reason: str, *secrets: str) -> str:
+def without_secrets(reason: str, *secrets: str) -> str:
     """A server's reason for a refusal, as one short line without the secrets that it may echo."""
     for secret in filter(None, secrets):
         reason = reason.replace(secret, "***")
     return " ".join(reason.split())[:REASON_CHARACTERS]
 
 
-def trusting(authorities: Path | None) -> ssl.SSLContext:
+def tls_context(authorities: Path | None) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=authorities)
     except OSError as error:
@@ -45,11 +42,11 @@ def trusting(authorities: Path | None) -> ssl.SSLContext:
 
 
 def broker_tls(settings: ConnectionSettings) -> ssl.SSLContext:
-    context = trusting(settings.ssl_ca)
+    context = tls_context(settings.ssl_ca)
     if settings.ssl_certificate:
         try:
             context.load_cert_chain(
-                settings.ssl_certificate, settings.ssl_key, lambda: revealed(settings.ssl_key_password)
+                settings.ssl_certificate, settings.ssl_key, lambda: secret_text(settings.ssl_key_password)
             )
         except OSError as error:
             raise UserError(
@@ -60,31 +57,32 @@ def broker_tls(settings: ConnectionSettings) -> ssl.SSLContext:
 
 
 def request_json(
-    url: str, login: tuple[str, str] | None, tls: ssl.SSLContext | None, form: bytes | None = None
+    url: str, login: tuple[str, str] | None, tls: ssl.SSLContext, form: dict[str, str] | None = None
 ) -> tuple[int, dict[str, Any]]:
-    """The status and the JSON object, which is empty if the body is none. Raises OSError with no answer."""
-    request = urllib.request.Request(url, form)
-    if login:  # unredirected, or a redirect would hand the password to another host
-        basic = base64.b64encode(":".join(login).encode()).decode()
-        request.add_unredirected_header("Authorization", f"Basic {basic}")
+    """GET, or POST a form. Returns the status and the body, which is empty unless it is a JSON object.
+
+    Raises ConnectionError if there is no answer. A redirect to another server does not get the login.
+    """
+    import httpx  # slow to import, and most runs make no request
+
+    # httpx could read the proxy variables itself, but it fails on an IPv6 range in NO_PROXY.
+    proxy = None if proxy_bypass((parts := urlsplit(url)).netloc) else getproxies().get(parts.scheme)
+    proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
     try:
-        try:
-            response = urllib.request.urlopen(request, timeout=REQUEST_SECONDS, context=tls)
-        except urllib.error.HTTPError as refusal:
-            response = refusal
-        with response:
-            status, body = response.status, response.read(RESPONSE_BYTES)
-            if response.length:
-                raise ConnectionError("the answer was cut short")
-    except http.client.HTTPException as error:
-        raise ConnectionError(type(error).__name__) from None
-    except urllib.error.URLError as error:
-        raise error.reason if isinstance(error.reason, OSError) else error from None
-    try:
-        answer = json.loads(body)
-    except (ValueError, RecursionError):
+        with (
+            httpx.Client(
+                auth=login, verify=tls, proxy=proxy, trust_env=False, timeout=REQUEST_SECONDS
+            ) as web,
+            web.stream("POST" if form else "GET", url, data=form, follow_redirects=True) as response,
+        ):
+            answer = json.loads(next(response.iter_bytes(RESPONSE_BYTES), b""))
+    except (httpx.HTTPError, httpx.InvalidURL) as error:  # only a ConnectError cannot quote the server
+        raise ConnectionError(
+            error if isinstance(error, httpx.ConnectError) else type(error).__name__
+        ) from None
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
         answer = None
-    return status, answer if isinstance(answer, dict) else {}
+    return response.status_code, answer if isinstance(answer, dict) else {}
 
 
 class BearerTokens:
@@ -105,22 +103,17 @@ class BearerTokens:
         return dict(pair.split("=", 1) for pair in self._settings.oauth_extension)
 
     def _renew(self, settings: ConnectionSettings) -> None:
-        url, quote = str(settings.oauth_token_url), urllib.parse.quote_plus
-        secret = revealed(settings.sasl_password)
-        login = quote(settings.sasl_username or ""), quote(secret)
-        asked = {
-            "grant_type": "client_credentials",
-            "scope": settings.oauth_scope,
-            "audience": settings.oauth_audience,
-        }
-        form = urllib.parse.urlencode({name: value for name, value in asked.items() if value})
+        url, secret = str(settings.oauth_token_url), secret_text(settings.sasl_password)
+        login = quote_plus(settings.sasl_username or ""), quote_plus(secret)
+        optional = {"scope": settings.oauth_scope, "audience": settings.oauth_audience}
+        form = {"grant_type": "client_credentials"} | {name: text for name, text in optional.items() if text}
         try:
-            status, answer = request_json(url, login, trusting(None), form.encode())
+            status, answer = request_json(url, login, tls_context(None), form)
         except OSError as error:
             raise UserError(f"cannot reach {url} ({error}); check --oauth-token-url") from None
         if "access_token" not in answer:
-            told = [str(answer[name]) for name in ("error", "error_description") if name in answer]
-            reason = quotable(": ".join([f"HTTP {status}", *told]), secret, quote(secret))
+            details = [str(answer[name]) for name in ("error", "error_description") if name in answer]
+            reason = without_secrets(": ".join([f"HTTP {status}", *details]), secret, quote_plus(secret))
             raise UserError(
                 f"{url} gave no token ({reason});"
                 " check --sasl-username, STREAM_DETECTOR_SASL_PASSWORD, --oauth-scope and --oauth-audience"

@@ -11,7 +11,7 @@ from kafka.admin import ConfigResource
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import epoch_seconds
 from stream_detector.transport.cluster import Cluster
-from stream_detector.transport.credentials import quotable
+from stream_detector.transport.credentials import without_secrets
 
 DEFAULT_MAX_BYTES = 1 << 20
 """Kafka's own default, which is assumed of a topic whose settings may not be read."""
@@ -143,7 +143,7 @@ class Topics:
             self._create(name, partitions, {key: config[key] for key in config if key not in dropped})
             return
         needed = ", ".join(f"{key}={value}" for key, value in config.items() if key not in optional)
-        why = quotable(f"{error.__name__}: {reason}" if reason else error.__name__)
+        why = without_secrets(f"{error.__name__}: {reason}" if reason else error.__name__)
         cure = f"have it created with {needed}" if needed else "have it created"
         raise UserError(f"topic {name} is missing and cannot be created ({why}); {cure}")
 

@@ -24,7 +24,7 @@ from deploy.kafka.broker import free_port
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.transport.cluster import Cluster
-from stream_detector.transport.credentials import trusting
+from stream_detector.transport.credentials import tls_context
 from stream_detector.transport.topics import Topics
 from tests.support.kafka import Kafka, local_broker
 from tests.support.payments import encoded, outrageous, payments
@@ -167,9 +167,9 @@ def test_a_plain_openssl_authority_is_trusted_under_the_strict_default_of_later_
     with pytest.raises(ssl.SSLCertVerificationError, match="key usage"):
         handshake(strict(cafile=tmp_path / "ca.pem"), "broker")
     monkeypatch.setattr(ssl, "create_default_context", strict)
-    handshake(trusting(tmp_path / "ca.pem"), "broker")
+    handshake(tls_context(tmp_path / "ca.pem"), "broker")
     with pytest.raises(ssl.SSLCertVerificationError, match="Hostname mismatch"):
-        handshake(trusting(tmp_path / "ca.pem"), "another")
+        handshake(tls_context(tmp_path / "ca.pem"), "another")
 
 
 def test_mutual_tls(secured):

@@ -7,16 +7,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
-def serving(answer):
-    """`answer(path, headers, body)` gives a status and a JSON value. Yields the server's address."""
+def serving(answer, tls=None):
+    """`answer(path, headers, body)` gives a status, a JSON value and any more headers. Yields the address."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, value = answer(self.path, self.headers, request)
+            status, value, *headers = answer(self.path, self.headers, request)
             body = json.dumps(value).encode()
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(body)
 
@@ -27,6 +29,8 @@ def serving(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         server.shutdown()

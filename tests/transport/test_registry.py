@@ -1,12 +1,16 @@
 import json
+import socket
+import ssl
+import subprocess
 
 import fastavro
 import pytest
 
 from stream_detector.errors import UserError
 from stream_detector.settings.kafka import RegistrySettings
+from stream_detector.transport import credentials
 from stream_detector.transport.registry import Registry
-from stream_detector.transport.retrying import give_up_after
+from stream_detector.transport.retrying import UnavailableError, give_up_after
 from tests.support.web import serving
 
 
@@ -65,3 +69,50 @@ def test_the_login_is_sent_and_a_refusal_does_not_quote_it():
         with pytest.raises(UserError, match="refused the login") as refusal:
             registry(url, registry_username="ann", registry_password="hunter2")(1)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_redirect_to_another_server_is_followed_without_the_login():
+    with (
+        serving(lambda _, headers, __: (200, {"schema": str(headers["Authorization"])})) as other,
+        serving(lambda path, *_: (307, {}, ("Location", other + path))) as url,
+    ):
+        assert registry(url, registry_username="ann", registry_password="sesame")(1) == "None"
+
+
+def test_a_server_that_does_not_answer_or_is_not_there_is_an_outage(monkeypatch):
+    monkeypatch.setattr(credentials, "REQUEST_SECONDS", 0.1)
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{mute.getsockname()[1]}"
+        with pytest.raises(UnavailableError, match="refused"):
+            registry(url)(1)
+        mute.listen()
+        with pytest.raises(UnavailableError, match="Timeout"):
+            registry(url)(1)
+
+
+def test_a_certificate_is_trusted_only_with_its_authority(tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    options = (
+        "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
+    )
+    command = ["openssl", "req", "-x509", *options.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with serving(lambda *_: (200, {"schema": "{}"}), tls) as url:
+        assert registry(url, registry_ca=certificate)(1) == "{}"
+        with pytest.raises(UserError, match=r"is not trusted .*self.signed.*--registry-ca"):
+            registry(url)(1)
+
+
+def test_the_proxy_variables_are_followed(monkeypatch):
+    with (
+        serving(lambda *_: (200, {"schema": "by proxy"})) as proxy,
+        serving(lambda *_: (200, {"schema": "direct"})) as url,
+    ):
+        monkeypatch.setenv("http_proxy", proxy.removeprefix("http://"))
+        monkeypatch.setenv("no_proxy", "fd00::/8")
+        assert registry(url)(1) == "by proxy"
+        monkeypatch.setenv("no_proxy", "fd00::/8,127.0.0.1")
+        assert registry(url)(1) == "direct"
