@@ -21,7 +21,7 @@ def compiled(function: Function) -> Function:
     dispatcher = _compile(function)
     try:
         dispatcher._cache = _cache_class()(function)
-    except Exception:  # its private classes may change in any way, and that must cost only start-up time
+    except Exception:  # numba may change these private names; then use its ordinary cache
         with suppress(RuntimeError):  # numba's own cache needs a folder that it can write to
             dispatcher = _compile(function, cache=True)
     return cast(Function, dispatcher)
@@ -29,7 +29,7 @@ def compiled(function: Function) -> Function:
 
 @cache
 def _cache_class() -> Any:
-    """Numba ignores a cache it cannot write to, which would make a read-only image compile at each start."""
+    """A cache that also works in a read-only folder, as in the image. Numba's own would be ignored there."""
     from numba.core import caching
 
     class Locator(caching.InTreeCacheLocator):  # type: ignore[misc]

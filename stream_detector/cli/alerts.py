@@ -54,13 +54,13 @@ def _from_topic(settings: Alerts) -> Iterator[Packed]:
     settings.require_brokers()
     cluster, name = Cluster(settings), settings.alerts_topic
     with closing(Topics(cluster)) as topics:
-        partitions = range(topics.existing(name).partitions)
-        positions, ends = topics.starts(name, partitions, settings.beginning), topics.ends(name, partitions)
+        ranges = topics.offset_ranges(topics.existing(name), settings.beginning)
+    positions = {partition: offsets.start for partition, offsets in ranges.items()}
     with closing(Reader(cluster, name)) as reader:
         reader.assign(positions)
         if not settings.until_caught_up:
             print(f"Following topic {name} from {settings.beginning}.", file=sys.stderr)
-        while not settings.until_caught_up or any(positions[key] < end for key, end in ends.items()):
+        while not settings.until_caught_up or any(positions[key] < ranges[key].stop for key in ranges):
             polled = reader.poll()
             reader.check_contact(positions)
             positions |= polled.positions

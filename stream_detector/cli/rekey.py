@@ -45,7 +45,7 @@ def main(settings: Rekey) -> None:
             member,
             backlog,
             progress=Progress(member, producer),
-            keying=KeyBuilder(fields, schemas),
+            key_builder=KeyBuilder(fields, schemas),
             writer=BulkWriter(producer, target, topics.max_bytes(name)),
             claims=ClaimCheck(topics, member, target, fields),
         )

@@ -45,10 +45,8 @@ def _open_topic(name: str, settings: SourceSettings) -> Source:
         raise UserError(f"{name!r} is not a topic's name; {error}") from None
     cluster = Cluster(settings)
     with closing(Topics(cluster)) as topics:
-        partitions = range(topics.existing(name).partitions)
-        starts = topics.starts(name, partitions, settings.since or "earliest")
-        ends = topics.starts(name, partitions, settings.until or "latest")
-    ranges = {partition: range(starts[partition], ends[partition]) for partition in partitions}
+        topic = topics.existing(name)
+        ranges = topics.offset_ranges(topic, settings.since or "earliest", settings.until or "latest")
     if not any(ranges.values()):
         cure = "widen --since and --until" if settings.since or settings.until else "check its name"
         raise UserError(f"topic {name} has no records to read; {cure}")

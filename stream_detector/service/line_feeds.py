@@ -24,12 +24,14 @@ from stream_detector.transport.lines import LineReader
 
 
 def json_line(alert: Alert) -> str:
-    """In ASCII, since JSON allows bare characters that a terminal would act on."""
+    """Escaped to ASCII, since JSON may hold control characters that a terminal would act on."""
     text = alert.model_dump_json()
     return (text if text.isascii() else json.dumps(json.loads(text), separators=(",", ":"))) + "\n"
 
 
-class _Printing:
+class _LineFeed:
+    """Prints alerts and logs rejected events. Nothing is committed, and no state is saved."""
+
     serving = True
 
     def __init__(self, models: ModelWatcher, group: str) -> None:
@@ -66,7 +68,7 @@ class _Printing:
             self._ids.first_event = redact(events).originals([row])
 
 
-class FileFeed(_Printing):
+class FileFeed(_LineFeed):
     """One model scores the whole file, and no time passes in it."""
 
     def __init__(self, source: Source, models: ModelWatcher, group: str) -> None:
@@ -89,7 +91,7 @@ class FileFeed(_Printing):
         pass
 
 
-class PipeFeed(_Printing):
+class PipeFeed(_LineFeed):
     def __init__(self, descriptor: int, models: ModelWatcher, group: str) -> None:
         super().__init__(models, group)
         self._fit = InputCheck(self._fields)

@@ -12,9 +12,10 @@ REMEMBERED_INCIDENTS = 100_000
 
 
 class LineIds:
-    """Mixes the input's first event, and the alert's own, into the id that the detector made from the row.
+    """The detector's ids depend only on the row, so two files would share them. This hashes each id together
+    with the input's first event and the alert's own event.
 
-    Both are taken after redaction, or an id would let someone test guesses of a redacted value.
+    Both are taken after redaction. Otherwise an id would let someone test guesses of a redacted value.
     """
 
     def __init__(self) -> None:

@@ -3,6 +3,7 @@
 import json
 import logging
 from datetime import UTC, datetime
+from functools import partial
 
 _logger = logging.getLogger("stream_detector")
 
@@ -21,17 +22,11 @@ def configure(level: str) -> None:
     _logger.setLevel(level.upper())
 
 
-def debug(message: str, **details: object) -> None:
-    _logger.debug(message, extra={"details": details})
+def _log(level: int, message: str, /, **details: object) -> None:
+    _logger.log(level, message, extra={"details": details})
 
 
-def info(message: str, **details: object) -> None:
-    _logger.info(message, extra={"details": details})
-
-
-def warning(message: str, **details: object) -> None:
-    _logger.warning(message, extra={"details": details})
-
-
-def error(message: str, **details: object) -> None:
-    _logger.error(message, extra={"details": details})
+debug = partial(_log, logging.DEBUG)
+info = partial(_log, logging.INFO)
+warning = partial(_log, logging.WARNING)
+error = partial(_log, logging.ERROR)

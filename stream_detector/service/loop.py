@@ -14,8 +14,8 @@ from stream_detector.service.status import Status
 from stream_detector.service.stopping import Interrupted
 
 TICK_SECONDS = 1
-TICK_COST = 50
-"""With very large state, ticks are spaced to take a fiftieth of the time."""
+TICK_SPACING = 50
+"""The pause between ticks is at least this many times a tick's own CPU time, which grows with the state."""
 
 
 class Feed(Protocol):
@@ -45,13 +45,13 @@ class Feed(Protocol):
         """The partitions with no lag, and the time up to which each has been read."""
 
     def health(self) -> Health:
-        """The detector's, with incidents under the ids that were published."""
+        """The detector's health, with incidents under the ids that were published."""
 
     def reload(self) -> None:
         """Switch to the model folder's current version, if it is another."""
 
     def commit(self) -> None:
-        """Record whatever progress has become safe. Called at every turn, so it seldom waits."""
+        """Commit the offsets whose alerts are delivered. It is called at every turn, so it seldom waits."""
 
     def finish(self, between_batches: bool) -> None:
         """Deliver and commit. State is saved only if no batch was left half done."""
@@ -81,11 +81,11 @@ def serve(feed: Feed, reporter: Reporter, status: Status) -> None:
 
 
 def _tick(feed: Feed, reporter: Reporter) -> float:
-    """What the passing of time calls for. Returns when it is next due."""
+    """The periodic work: raise silence alerts and update the gauges. Returns when it is next due."""
     started = time.thread_time()
     for partition, read_until in feed.caught_up().items():
         if silences := feed.detector.silences(partition, read_until):
             feed.publish(silences)
             reporter.count_alerts(silences)
-    reporter.describe(feed.detector.model, feed.health())
-    return time.monotonic() + min(max(TICK_SECONDS, TICK_COST * (time.thread_time() - started)), 10)
+    reporter.update_gauges(feed.detector.model, feed.health())
+    return time.monotonic() + min(max(TICK_SECONDS, TICK_SPACING * (time.thread_time() - started)), 10)

@@ -28,21 +28,21 @@ CATALOGUE: list[Metric] = []
 """The Prometheus client's `process_*` metrics, such as `process_resident_memory_bytes`, come on top."""
 
 
-def _listed(metric: Metric) -> Metric:
+def _declare(metric: Metric) -> Metric:
     CATALOGUE.append(metric)
     return metric
 
 
 def _counter(name: str, help: str, *labels: str) -> Metric:
-    return _listed(Metric(f"{PREFIX}{name}_total", "counter", help, labels))
+    return _declare(Metric(f"{PREFIX}{name}_total", "counter", help, labels))
 
 
 def _gauge(name: str, help: str, *labels: str) -> Metric:
-    return _listed(Metric(PREFIX + name, "gauge", help, labels))
+    return _declare(Metric(PREFIX + name, "gauge", help, labels))
 
 
 def _histogram(name: str, help: str, *buckets: float) -> Metric:
-    return _listed(Metric(PREFIX + name, "histogram", help, buckets=buckets))
+    return _declare(Metric(PREFIX + name, "histogram", help, buckets=buckets))
 
 
 EVENTS = _counter("events", "Events scored. Dead letters, tombstones and replayed events are not among them.")

@@ -6,7 +6,7 @@ at once, so this is a collector.
 
 import threading
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from prometheus_client import core
@@ -34,10 +34,11 @@ class Metrics(Collector):
     def set(self, metric: Metric, value: float) -> None:
         self.replace(metric, {(): value})
 
-    def replace(self, metric: Metric, series: Mapping[Labels, float]) -> None:
-        """Series that are left out are no longer exported."""
+    def replace(self, metric: Metric, series: Mapping[Any, float]) -> None:
+        """Set all of a metric's series, dropping any other. A key is a label value or a tuple of them."""
+        labelled = {key if isinstance(key, tuple) else (key,): value for key, value in series.items()}
         with self._lock:
-            self._series[metric] = dict(series)
+            self._series[metric] = labelled
 
     def observe(self, metric: Metric, values: Floats) -> None:
         ordered = np.sort(values)

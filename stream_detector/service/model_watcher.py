@@ -17,8 +17,8 @@ from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.metrics import Metrics
 from stream_detector.settings.detection import DetectionSettings
 
-_RETRY_COST = 20
-"""A version that failed to load may still be being copied. Trying again takes a twentieth of the time."""
+_RETRY_SPACING = 20
+"""A failed load is tried again, in case it was being copied, after this many times the time that it took."""
 
 
 def redacted_fields(model: Model) -> list[str]:
@@ -51,41 +51,43 @@ class ModelWatcher:
         """Raises `UserError` if that version is gone, or does not fit the settings."""
         return Detector(self.load(version) if version else self.current, self.settings, stream)
 
-    def keep_hidden(self, fields: Sequence[str], version: str) -> None:
+    def keep_redacted(self, fields: Sequence[str], version: str) -> None:
         """Before a restart, `version` redacted `fields`. Go back to it if the current one would show them.
 
         Raises `UserError` if that cannot be done.
         """
-        if not (exposure := self._exposure(fields, self.current)):
+        if not (error := self._redaction_error(fields, self.current)):
             return
         if self._pinned or version not in self.known_versions:
-            raise exposure
+            raise error
         self._use(self.load(version))
-        self._note(str(exposure))
+        self._report_problem(str(error))
 
     def newer(self, check: Callable[[Model], None] = lambda _: None) -> Model | None:
-        """The folder's current version, once, if it is another one, it works, and `check` does not raise."""
+        """Switch to the folder's current version and return it, if it is new, works and passes `check`."""
         started, model = time.monotonic(), None
         if self._pinned or started < self._retry_at:
             return None
         try:
             if folder.current_version(self._path) != self.current.id:
                 model = self.load(None)
-                if exposure := self._exposure(redacted_fields(self.current), model):
-                    raise exposure
+                if error := self._redaction_error(redacted_fields(self.current), model):
+                    raise error
                 check(model)
                 self._use(model)
         except Exception as error:  # whatever is wrong with that version, the one in use still works
-            self._retry_at = started + _RETRY_COST * (time.monotonic() - started)
-            self._note(str(error) if isinstance(error, UserError | OSError) else type(error).__name__)
+            self._retry_at = started + _RETRY_SPACING * (time.monotonic() - started)
+            self._report_problem(
+                str(error) if isinstance(error, UserError | OSError) else type(error).__name__
+            )
             return None
-        self._note(None)
+        self._report_problem(None)
         if model:
             self._metrics.add(catalogue.MODEL_RELOADS)
             logs.info("switching model", model=model.id)
         return model
 
-    def _exposure(self, hidden: Sequence[str], model: Model) -> UserError | None:
+    def _redaction_error(self, hidden: Sequence[str], model: Model) -> UserError | None:
         covered = [*redacted_fields(model), *self.settings.redact, *self._unredact]
         if not (shown := [field for field in hidden if not is_redacted(field, covered)]):
             return None
@@ -101,7 +103,7 @@ class ModelWatcher:
             listed = [version.id for version in folder.versions(self._path)]
         self.known_versions = list(dict.fromkeys([*self.known_versions, *listed, model.id]))
 
-    def _note(self, problem: str | None) -> None:
+    def _report_problem(self, problem: str | None) -> None:
         if problem and problem != self._problem:
             self._metrics.add(catalogue.MODEL_RELOAD_FAILURES)
             logs.error("keeping the model in use", model=self.current.id, problem=problem)

@@ -1,7 +1,7 @@
 """What the detector finds, as metrics."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import get_args
 
@@ -23,11 +23,11 @@ class Reporter:
         self._fields: set[str] = set()
         self._evictions: dict[int, int] = {}
         self._model = ""
-        known = {
+        known: dict[catalogue.Metric, Iterable[object]] = {  # these series start at zero
             catalogue.ALERTS: product(get_args(Kind), get_args(Severity)),
-            catalogue.DEAD_LETTERS: product(REASONS),
-            catalogue.STATE_RESETS: product(catalogue.RESET_REASONS),
-            catalogue.TRUNCATED: product(["alert", "dead_letter"]),
+            catalogue.DEAD_LETTERS: REASONS,
+            catalogue.STATE_RESETS: catalogue.RESET_REASONS,
+            catalogue.TRUNCATED: ["alert", "dead_letter"],
         }
         for metric, labels in known.items():
             metrics.replace(metric, dict.fromkeys(labels, 0))
@@ -44,7 +44,7 @@ class Reporter:
         for labels, count in Counter((alert.kind, alert.severity) for alert in alerts).items():
             self._metrics.add(catalogue.ALERTS, count, *labels)
 
-    def describe(self, model: Model, health: Health) -> None:
+    def update_gauges(self, model: Model, health: Health) -> None:
         metrics = self._metrics
         if model.id != self._model:
             self._model = model.id
@@ -55,11 +55,11 @@ class Reporter:
                     self._count_field(field, 0)
         metrics.set(catalogue.ALERT_RATE, health.alert_rate)
         metrics.set(catalogue.TARGET_ALERT_RATE, health.target_alert_rate)
-        metrics.replace(catalogue.FIELD_DRIFT, {(entry.field,): entry.drift for entry in health.fields})
-        metrics.replace(catalogue.FIELD_MISSING, {(entry.field,): entry.missing for entry in health.fields})
-        metrics.replace(catalogue.FIELD_UNSEEN, {(entry.field,): entry.unseen for entry in health.fields})
-        self._describe_partitions(health)
-        self._describe_incidents(health, self._name_entities or model.roles.kind == "sensors")
+        metrics.replace(catalogue.FIELD_DRIFT, {entry.field: entry.drift for entry in health.fields})
+        metrics.replace(catalogue.FIELD_MISSING, {entry.field: entry.missing for entry in health.fields})
+        metrics.replace(catalogue.FIELD_UNSEEN, {entry.field: entry.unseen for entry in health.fields})
+        self._report_partitions(health)
+        self._report_incidents(health, self._name_entities or model.roles.kind == "sensors")
 
     def _count_field(self, field: str, count: int) -> None:
         if len(self._fields) < catalogue.ALERT_FIELDS:
@@ -67,30 +67,28 @@ class Reporter:
         label = field if field in self._fields else catalogue.OTHER_FIELDS
         self._metrics.add(catalogue.FIELDS_BEHIND_ALERTS, count, label)
 
-    def _describe_partitions(self, health: Health) -> None:
+    def _report_partitions(self, health: Health) -> None:
         metrics, states = self._metrics, health.partitions.items()
-        metrics.replace(catalogue.THRESHOLD, {(key,): state.threshold for key, state in states})
+        metrics.replace(catalogue.THRESHOLD, {key: state.threshold for key, state in states})
         metrics.replace(
-            catalogue.THRESHOLD_AT_LIMIT, {(key,): state.threshold_at_limit for key, state in states}
+            catalogue.THRESHOLD_AT_LIMIT, {key: state.threshold_at_limit for key, state in states}
         )
-        metrics.replace(catalogue.SCORE_DRIFT, {(key,): state.score_drift for key, state in states})
-        metrics.replace(catalogue.ENTITIES, {(key,): state.entities for key, state in states})
+        metrics.replace(catalogue.SCORE_DRIFT, {key: state.score_drift for key, state in states})
+        metrics.replace(catalogue.ENTITIES, {key: state.entities for key, state in states})
         evictions = {key: state.evictions for key, state in states}
         for partition, count in evictions.items():
-            before = self._evictions.get(partition, 0)
+            before = self._evictions.get(partition, 0)  # a partition's count starts again when it is restored
             metrics.add(catalogue.EVICTIONS, count - before if count >= before else count)
         self._evictions = evictions
 
-    def _describe_incidents(self, health: Health, named: bool) -> None:
+    def _report_incidents(self, health: Health, named: bool) -> None:
         metrics, worst = self._metrics, health.incidents[: catalogue.WORST_INCIDENTS]
         counts = Counter(incident.severity for incident in health.incidents if incident.kind == "anomaly")
-        metrics.replace(catalogue.OPEN_INCIDENTS, {(level,): counts[level] for level in get_args(Severity)})
+        metrics.replace(catalogue.OPEN_INCIDENTS, {level: counts[level] for level in get_args(Severity)})
         metrics.set(catalogue.SILENT_ENTITIES, len(health.incidents) - counts.total())
         peaks: dict[Labels, float] = {}
         for incident in worst:
             entity = (incident.entity or "")[:_LONGEST_LABEL] if named else ""
             peaks[incident.id, entity, incident.kind, incident.field, incident.severity] = incident.peak
         metrics.replace(catalogue.WORST_INCIDENT, peaks)
-        metrics.replace(
-            catalogue.WORST_INCIDENT_ALERTS, {(incident.id,): incident.count for incident in worst}
-        )
+        metrics.replace(catalogue.WORST_INCIDENT_ALERTS, {incident.id: incident.count for incident in worst})

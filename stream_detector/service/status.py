@@ -18,7 +18,7 @@ STOP_SECONDS = 10
 BATCH_JOB_SECONDS = 60
 """How long --until-caught-up waits out a stall."""
 BUSY_SECONDS = 30
-WEDGED_SECONDS = 300
+STUCK_SECONDS = 300
 
 
 class Status:
@@ -28,15 +28,16 @@ class Status:
         self._metrics = metrics
         self._longest_wait = math.inf if waits_for_ever else BATCH_JOB_SECONDS
         self._serving = False
-        self._beat = time.monotonic()
+        self._last_alive = time.monotonic()
         self._last_stall = -math.inf
         self._stalls: dict[str, str] = {}
-        self._renewed: set[str] = set()
+        self._seen_this_turn: set[str] = set()
         self._logged: dict[str, float] = {}
         self._export()
 
     def on_wait(self, problem: UnavailableError, waited: float) -> None:
-        now = self._beat = time.monotonic()
+        """The service's wait policy: report a stall, and give up only to stop or in a batch job."""
+        now = self._last_alive = time.monotonic()
         if waited < STALL_SECONDS:
             return
         if self.stop.requested and not self.finishing:
@@ -48,7 +49,7 @@ class Status:
         if waited > self._longest_wait:
             raise problem
         self._last_stall = now
-        self._renewed.add(problem.cause)
+        self._seen_this_turn.add(problem.cause)
         self._stalls = self._stalls | {problem.cause: str(problem)}
         if now - self._logged.get(problem.cause, -math.inf) > REMINDER_SECONDS:
             self._logged[problem.cause] = now
@@ -56,10 +57,10 @@ class Status:
             self._export()
 
     def note_turn(self, serving: bool) -> None:
-        """The loop came round. A stall that it did not meet on the way is over."""
-        self._beat = time.monotonic()
-        ended = self._stalls.keys() - self._renewed
-        self._renewed.clear()
+        """Call this at each turn of the loop. A stall that was not reported during that turn has ended."""
+        self._last_alive = time.monotonic()
+        ended = self._stalls.keys() - self._seen_this_turn
+        self._seen_this_turn.clear()
         for cause in ended:
             del self._logged[cause]
             logs.info("recovered", cause=cause)
@@ -78,13 +79,12 @@ class Status:
             return "stalled: " + "; ".join(stalls.values())
         if not self._serving:
             return "stopping" if self.finishing else "starting, or taking over partitions"
-        return "busy" if time.monotonic() - self._beat > BUSY_SECONDS else None
+        return "busy" if time.monotonic() - self._last_alive > BUSY_SECONDS else None
 
     def why_not_alive(self) -> str | None:
         """Waiting for Kafka is not a fault here, since a restart would not cure it."""
-        return "the loop has stopped turning" if time.monotonic() - self._beat > WEDGED_SECONDS else None
+        return "the loop has stopped turning" if time.monotonic() - self._last_alive > STUCK_SECONDS else None
 
     def _export(self) -> None:
         self._metrics.set(catalogue.READY, self.why_not_ready() is None)
-        stalled = {cause: cause in self._stalls for cause in catalogue.STALL_CAUSES}
-        self._metrics.replace(catalogue.STALLED, {(cause,): value for cause, value in stalled.items()})
+        self._metrics.replace(catalogue.STALLED, {key: key in self._stalls for key in catalogue.STALL_CAUSES})

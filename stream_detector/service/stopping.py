@@ -5,7 +5,7 @@ import time
 
 
 class Interrupted(BaseException):
-    """A stop that could not wait for the batch in hand. No handler of ordinary errors catches it."""
+    """Raised to stop in the middle of a batch. As a BaseException, it passes handlers of ordinary errors."""
 
 
 class Stop:

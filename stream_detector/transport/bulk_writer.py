@@ -27,19 +27,23 @@ class BulkWriter:
     def write(
         self, keys: Packed, values: Packed, timestamps: Integers | None = None, headers: Packed | None = None
     ) -> None:
-        """Records with no key take the partitions in turn."""
+        """A record's partition is chosen by the hash of its key, or round-robin if it has none."""
         count = len(values)
         now = round(time.time() * 1000)
         timestamps = np.full(count, now) if timestamps is None else np.where(timestamps < 0, now, timestamps)
         headers = _NO_HEADERS.take(np.zeros(count, np.int64)) if headers is None else headers
-        turns = np.arange(self.written, self.written + count)
-        partitions = np.where(keys.lengths == NULL, turns, key_hashes(keys)) % self._topic.partitions
+        numbers = np.arange(self.written, self.written + count)
+        partitions = np.where(keys.lengths == NULL, numbers, key_hashes(keys)) % self._topic.partitions
         self.written += count
+        # Sort by partition, then cut a batch wherever it is full or the partition changes.
         order = np.argsort(partitions, kind="stable")
-        partitions, totals = partitions[order], np.append(0, sizes(keys, values, headers)[order].cumsum())
+        partitions, bytes_before = (
+            partitions[order],
+            np.append(0, sizes(keys, values, headers)[order].cumsum()),
+        )
         start = 0
         while start < count:
-            fitting = totals.searchsorted(totals[start] + self._batch_bytes, "right") - 1
+            fitting = bytes_before.searchsorted(bytes_before[start] + self._batch_bytes, "right") - 1
             stop = int(min(max(fitting, start + 1), partitions.searchsorted(partitions[start], "right")))
             rows = order[start:stop]
             batch = pack(

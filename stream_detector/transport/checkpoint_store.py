@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -11,12 +10,9 @@ import zstandard
 from crc32c import crc32c
 
 from stream_detector.errors import UserError
-from stream_detector.packed import NULL
-from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.member import Commit
-from stream_detector.transport.producer import Message, Producer, Receipt
+from stream_detector.transport.producer import Message, Producer
 from stream_detector.transport.range_reader import RangeReader
-from stream_detector.transport.reader import PositionLostError
 from stream_detector.transport.topics import Topic, Topics
 
 CHUNK_BYTES = 768 << 10
@@ -27,11 +23,11 @@ METADATA_BYTES = 4096
 
 
 class Owner(msgspec.Struct, frozen=True):
-    """The instance that made a commit, for others that would join its group."""
+    """Describes the instance that made a commit, so that a new one can tell whether it fits the group."""
 
     model: str
     versions: list[str]
-    """The newest in its model folder."""
+    """The newest versions in its model folder, by which the folder is recognised."""
     redacted: list[str]
     alerts_topic: str
     registry: str
@@ -40,29 +36,31 @@ class Owner(msgspec.Struct, frozen=True):
     started: float = 0
 
 
-class Landmark(NamedTuple):
-    """A record by which a partition's log can be recognised."""
+class RecordChecksum(NamedTuple):
+    """A record's offset and CRC. If that offset later holds other bytes, the topic was recreated."""
 
     offset: int
     checksum: int
 
 
-class Trace(NamedTuple):
-    """What a checkpoint's keys tell once the commit that pointed to it is gone."""
+class StoredCheckpoint(NamedTuple):
+    """What the keys of a checkpoint's chunks say: all that is known once the group's commits are gone."""
 
     topic_id: str
     origin: str
     offset: int
 
     @classmethod
-    def of(cls, topic_id: str, checkpoint: str) -> "Trace":
+    def of(cls, topic_id: str, checkpoint: str) -> "StoredCheckpoint":
         match checkpoint.split(".", 2):
             case _, offset, origin if offset.isdecimal():
                 return cls(topic_id, origin, int(offset))
         return cls(topic_id, topic_id, 0)  # release 0.1.0 named a checkpoint by its random part alone
 
 
-class Pointer(msgspec.Struct, frozen=True):
+class Pointer(msgspec.Struct, frozen=True, rename={"chunk_partition": "shelf"}):
+    """Where a checkpoint is stored, and how to verify it. Each commit's metadata is one of these, as JSON."""
+
     id: str
     """`RANDOM.OFFSET.ORIGIN`"""
     topic_id: str
@@ -74,24 +72,25 @@ class Pointer(msgspec.Struct, frozen=True):
     size: int
     checksum: int
     chunks: int
-    shelf: int
+    chunk_partition: int
     """The partition of the checkpoint topic that holds the chunks, from offset `first` up to `end`."""
     first: int
     end: int
     stale_from: int
-    """Older chunks may still be alive from this offset up to `first`."""
+    """From this offset up to `first`, there may be older chunks that have no tombstone yet."""
     owner: Owner | None = None
-    landmark: Landmark | None = None
+    last_record: RecordChecksum | None = None
     """The last record before the committed offset."""
 
     @property
     def origin(self) -> str:
-        """What stands for the topic in alert ids."""
-        return Trace.of(self.topic_id, self.id).origin
+        """The id that the topic had when the group first read it. Alert ids are made from it."""
+        return StoredCheckpoint.of(self.topic_id, self.id).origin
 
     def text(self) -> str:
+        """If this is too long for a commit, it names fewer redacted fields: only that list is unbounded."""
         text, owner = msgspec.json.encode(self), self.owner
-        if len(text) > METADATA_BYTES and owner and owner.redacted:  # the only part with no bound
+        if len(text) > METADATA_BYTES and owner and owner.redacted:
             owner = msgspec.structs.replace(owner, redacted=owner.redacted[: len(owner.redacted) // 2])
             return msgspec.structs.replace(self, owner=owner).text()
         return text.decode()
@@ -111,32 +110,26 @@ def pointers_of(commits: Mapping[int, Commit]) -> dict[int, Pointer]:
 class CheckpointStore:
     """Keys are `GROUP/TOPIC/PARTITION/TOPIC_ID/CHECKPOINT/CHUNK`, and are never reused."""
 
-    def __init__(
-        self, cluster: Cluster, topics: Topics, producer: Producer, source: Topic, group: str, name: str
-    ):
-        self._topics, self._producer = topics, producer
+    def __init__(self, topics: Topics, producer: Producer, reader: RangeReader, source: Topic, group: str):
+        """`reader` reads the topic of checkpoints, and `source` is the topic of events."""
+        self._topics, self._producer, self._reader, name = topics, producer, reader, reader.topic
         self._prefix = f"{group}/{source.name}"
         self._topic = topics.ensure(name, source.partitions, TOPIC_CONFIG)
         config = topics.config(name)
         if "delete" in config.get("cleanup.policy", "") and config.get("retention.ms") != "-1":
             raise UserError(f"topic {name} would delete checkpoints as they age; set cleanup.policy=compact")
         self._chunk_bytes = max(256, min(CHUNK_BYTES, topics.max_bytes(name) - 1024))
-        self._reader = RangeReader(cluster, name, skip_oversized=True)
-
-    def close(self) -> None:
-        self._reader.close()
 
     def write(
         self, source: Topic, origin: str, partition: int, offset: int, state: bytes, previous: Pointer | None
     ) -> Pointer:
         """Returns once every chunk is acknowledged."""
-        name, shelf = f"{secrets.token_hex(8)}.{offset}.{origin}", self._shelf(partition)
-        receipts: list[Receipt] = []
-        size = checksum = 0
-        for chunk in _compressed(state, self._chunk_bytes):
-            key = self._key(partition, source.id, name, len(receipts))
-            receipts.append(self._producer.send(Message(self._topic.name, key, chunk, partition=shelf)))
-            size, checksum = size + len(chunk), crc32c(chunk, checksum)
+        name, chunk_partition = f"{secrets.token_hex(8)}.{offset}.{origin}", self._chunk_partition(partition)
+        compressed, receipts = zstandard.ZstdCompressor(level=1).compress(state), []
+        for number, start in enumerate(range(0, len(compressed), self._chunk_bytes)):
+            chunk = compressed[start : start + self._chunk_bytes]
+            key = self._key(partition, source.id, name, number)
+            receipts.append(self._producer.send(Message(self._topic.name, key, chunk, [], chunk_partition)))
         self._producer.flush()
         offsets = [receipt.offset for receipt in receipts]
         return Pointer(
@@ -145,64 +138,64 @@ class CheckpointStore:
             partitions=source.partitions,
             offset=offset,
             time=round(time.time(), 3),
-            size=size,
-            checksum=checksum,
+            size=len(compressed),
+            checksum=crc32c(compressed),
             chunks=len(receipts),
-            shelf=shelf,
+            chunk_partition=chunk_partition,
             first=min(offsets),
             end=max(offsets) + 1,
-            stale_from=previous.stale_from if previous and previous.shelf == shelf else 0,
-            landmark=previous.landmark if previous else None,
+            stale_from=previous.stale_from if previous and previous.chunk_partition == chunk_partition else 0,
+            last_record=previous.last_record if previous else None,
         )
 
     def read(self, partition: int, pointer: Pointer) -> bytes | None:
         """None if any part is missing or differs."""
-        chunks = dict(self._scan(partition, pointer.shelf, pointer.first, pointer.end, values=True))
-        packed = b"".join([chunks.pop(key, None) or b"" for key in self._keys(partition, pointer)])
-        if (len(packed), crc32c(packed)) != (pointer.size, pointer.checksum):
+        chunks = dict(self._scan(partition, pointer.chunk_partition, pointer.first, pointer.end))
+        compressed = b"".join([chunks.pop(key, None) or b"" for key in self._keys(partition, pointer)])
+        if (len(compressed), crc32c(compressed)) != (pointer.size, pointer.checksum):
             return None
-        return zstandard.ZstdDecompressor().decompress(packed)
+        return zstandard.ZstdDecompressor().decompress(compressed)
 
-    def sweep(self, partition: int, pointer: Pointer, previous: Pointer | None) -> Pointer:
-        """Tombstone the predecessor and the orphans of a checkpoint whose commit has succeeded.
+    def delete_older(self, partition: int, pointer: Pointer, previous: Pointer | None) -> Pointer:
+        """Once a checkpoint is committed, delete the previous one, and any that a crash left uncommitted.
 
-        Only chunks that were written before it go: later ones may belong to the partition's next owner.
+        Only chunks that were written before it are deleted: later ones may be the partition's next owner's.
         """
         stale, gaps = set(), [(pointer.stale_from, pointer.first)]
-        if previous and previous.shelf == pointer.shelf and previous.end <= pointer.first:
+        if previous and previous.chunk_partition == pointer.chunk_partition and previous.end <= pointer.first:
             stale = set(self._keys(partition, previous))  # known, so its bytes need not be read
             gaps = [(pointer.stale_from, previous.first), (previous.end, pointer.first)]
         for start, end in gaps:
-            stale |= self._alive(partition, pointer.shelf, start, end)
+            stale |= self._undeleted_keys(partition, pointer.chunk_partition, start, end)
         for key in stale - set(self._keys(partition, pointer)):
-            self._producer.send(Message(self._topic.name, key, None, partition=pointer.shelf))
+            self._producer.send(Message(self._topic.name, key, None, partition=pointer.chunk_partition))
         return msgspec.structs.replace(pointer, stale_from=pointer.first)
 
-    def traces(self, partition: int) -> set[Trace]:
-        """Of the checkpoints that this group has left for this partition."""
-        keys = self._alive(partition, self._shelf(partition), 0, 2**63)
-        return {Trace.of(*key.decode().split("/")[3:5]) for key in keys}
+    def stored(self, partition: int) -> set[StoredCheckpoint]:
+        """The checkpoints that this group has stored for this partition, committed or not."""
+        keys = self._undeleted_keys(partition, self._chunk_partition(partition), 0, 2**63)
+        return {StoredCheckpoint.of(*key.decode().split("/")[3:5]) for key in keys}
 
-    def _alive(self, partition: int, shelf: int, start: int, end: int) -> set[bytes]:
-        latest = dict(self._scan(partition, shelf, start, end, values=False))
-        return {key for key, value in latest.items() if value is not None}
+    def _undeleted_keys(self, partition: int, chunk_partition: int, start: int, end: int) -> set[bytes]:
+        exists = {key: chunk is not None for key, chunk in self._scan(partition, chunk_partition, start, end)}
+        return {key for key in exists if exists[key]}
 
     def _scan(
-        self, partition: int, shelf: int, start: int, end: int, values: bool
+        self, partition: int, chunk_partition: int, start: int, end: int
     ) -> Iterator[tuple[bytes, bytes | None]]:
-        if start >= end or shelf >= self._topic.partitions:
+        """The keys and chunks of one partition's checkpoints, in that range. A tombstone's chunk is None."""
+        if start >= end or chunk_partition >= self._topic.partitions:
             return
         name, prefix = self._topic.name, f"{self._prefix}/{partition}/".encode()
-        start = max(start, self._topics.beginnings(name, [shelf])[shelf])
-        end = min(end, self._topics.ends(name, [shelf])[shelf])
-        with suppress(PositionLostError):
-            for batch in self._reader.read(shelf, range(start, end)):
-                keys, chunks = batch.keys, batch.values
-                for row in range(len(batch)):
-                    if (key := keys[row]) and key.startswith(prefix):
-                        yield key, chunks[row] if values or chunks.lengths[row] == NULL else b""
+        start = max(start, self._topics.beginnings(name, [chunk_partition])[chunk_partition])
+        end = min(end, self._topics.ends(name, [chunk_partition])[chunk_partition])
+        for batch in self._reader.read_remaining({chunk_partition: range(start, end)}):
+            keys, chunks = batch.keys, batch.values
+            for row in range(len(batch)):
+                if (key := keys[row]) and key.startswith(prefix):
+                    yield key, chunks[row]
 
-    def _shelf(self, partition: int) -> int:
+    def _chunk_partition(self, partition: int) -> int:
         return partition % self._topic.partitions
 
     def _keys(self, partition: int, pointer: Pointer) -> list[bytes]:
@@ -210,9 +203,3 @@ class CheckpointStore:
 
     def _key(self, partition: int, topic_id: str, checkpoint: str, chunk: int) -> bytes:
         return f"{self._prefix}/{partition}/{topic_id}/{checkpoint}/{chunk}".encode()
-
-
-def _compressed(state: bytes, chunk_bytes: int) -> Iterator[bytes]:
-    chunker = zstandard.ZstdCompressor(level=1).chunker(len(state), chunk_bytes)
-    yield from chunker.compress(state)
-    yield from chunker.finish()  # type: ignore[no-untyped-call]

@@ -1,4 +1,4 @@
-"""The settings that every kafka-python client gets, and its failures in the user's terms."""
+"""Making kafka-python clients with shared settings, and turning their errors into advice for the user."""
 
 import logging
 import math
@@ -18,7 +18,7 @@ from stream_detector.errors import UserError
 from stream_detector.settings.kafka import ConnectionSettings
 from stream_detector.transport.credentials import BearerTokens, broker_tls, secret_text, without_secrets
 from stream_detector.transport.retrying import UnavailableError, WaitPolicy, give_up_after, retry
-from stream_detector.transport.socket_reads import Receiver
+from stream_detector.transport.socket_reads import DirectReader
 
 Result = TypeVar("Result")
 REQUEST_MS = 15_000
@@ -43,7 +43,7 @@ class Cluster:
         self.on_wait = on_wait or give_up_after(OUTAGE_SECONDS)
         self._settings = settings
         self._name = f"Kafka at {','.join(settings.brokers)}"
-        self._reached = False
+        self._has_connected = False
         self._last_failure: BaseException | None = None
         self._throttled_until = self._throttle_logged = -math.inf
         self._tokens = BearerTokens(settings)
@@ -70,14 +70,14 @@ class Cluster:
             try:
                 return client_class(**self._options, **options)
             except (errors.KafkaError, OSError):
-                raise self._refusal(self._last_failure) or self.unavailable() from None
+                raise self._permanent_error(self._last_failure) or self.unavailable() from None
 
-        client = retry(attempt, self.on_wait) if self._reached else attempt()
-        self._reached = True
+        client = retry(attempt, self.on_wait) if self._has_connected else attempt()
+        self._has_connected = True
         return client
 
     def call(self, doing: str, attempt: Callable[[], Result]) -> Result:
-        """Retry for as long as on_wait lasts. `doing` completes "Kafka refused to ..."."""
+        """Retry until the wait policy gives up. `doing` completes "Kafka refused to ..."."""
         return retry(self.translating(doing)(attempt), self.on_wait)
 
     @contextmanager
@@ -88,7 +88,7 @@ class Cluster:
             raise self.explain(error, doing) from None
 
     def explain(self, error: BaseException, doing: str) -> UserError:
-        """Only the error's name is shown, since its text can quote a record."""
+        """The error for the user. It omits the text of the library's error, which can quote a record."""
         name = type(error).__name__
         if isinstance(error, errors.UnknownTopicOrPartitionError):
             return UnavailableError("kafka", f"cannot {doing}, which no longer exists; create it again")
@@ -99,7 +99,7 @@ class Cluster:
                 f"not authorized to {doing} ({name}); docs/security.md lists the ACLs to request"
             )
         cure = "check the settings of the topic and the brokers"
-        return self._refusal(error) or UserError(f"{self._name} refused to {doing} ({name}); {cure}")
+        return self._permanent_error(error) or UserError(f"{self._name} refused to {doing} ({name}); {cure}")
 
     def note_throttle(self, seconds: float) -> None:
         """A broker will ignore a consumer for this long, to keep it within a quota."""
@@ -119,20 +119,25 @@ class Cluster:
         return UnavailableError("quota", f"{self._name} holds back records to enforce a quota; {cure}")
 
     def unavailable(self, symptom: str = "no answer") -> UnavailableError:
+        """The likeliest cause of a missing answer, given any throttle and the last failure to connect."""
         if self.throttled and not self._last_failure:
             return self._over_quota()
         failure = self._last_failure
-        message = str(self._refusal(failure) or "")
-        if not message and "disconnected" in str(failure) and not self._reached:
+        message = str(self._permanent_error(failure) or "")
+        if not message and "disconnected" in str(failure) and not self._has_connected:
             cure = "check --security-protocol, and --ssl-certificate if it wants one"
             message = f"{self._name} closed the connection; {cure}"
-        cure = "check that the brokers are up" if self._reached else "check --brokers and --security-protocol"
+        cure = (
+            "check that the brokers are up"
+            if self._has_connected
+            else "check --brokers and --security-protocol"
+        )
         return UnavailableError(
             "kafka", message or f"cannot reach {self._name} ({failure or symptom}); {cure}"
         )
 
-    def _refusal(self, failure: BaseException | None) -> UserError | None:
-        """A failure to connect that trying again will not cure."""
+    def _permanent_error(self, failure: BaseException | None) -> UserError | None:
+        """An error for the user if trying again cannot cure this failure to connect, and otherwise None."""
         if isinstance(failure, UserError):
             return failure
         if isinstance(failure, OSError) and failure.filename:
@@ -158,24 +163,28 @@ class Cluster:
                 return UserError(f"{self._name} refused TLS ({cause.reason}); check --ssl-certificate")
         return None
 
-    def _note(self, failure: BaseException | None) -> bool:
+    def _note_attempt(self, failure: BaseException | None) -> bool:
+        """Remember how the last connection attempt ended. Returns whether it failed for good."""
         self._last_failure = failure
-        return self._refusal(failure) is not None
+        return self._permanent_error(failure) is not None
 
     def _network(self, **options: Any) -> Any:
         loop = NetworkSelector(**options)
-        return KafkaNetClient(loop, _Connections(loop, self._note, options))
+        return KafkaNetClient(loop, _Connections(loop, self._note_attempt, options))
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
-    """The library retries a refused login until its time is up, and then reports only the timeout."""
+    """Reports why each connection failed, and gives up at once on a refused login or certificate.
+
+    kafka-python would retry those until its time is up, and then report only the timeout.
+    """
 
     def __init__(
-        self, loop: Any, note: Callable[[BaseException | None], bool], options: dict[str, Any]
+        self, loop: Any, note_attempt: Callable[[BaseException | None], bool], options: dict[str, Any]
     ) -> None:
         super().__init__(loop, **options)
         self.cluster.config["allow_auto_create_topics"] = False  # the clients' own option never gets here
-        self._note = note
+        self._note_attempt = note_attempt
 
     def bootstrap(self, timeout_ms: float, refresh: bool = True) -> None:
         try:  # a TLS handshake has no deadline of its own
@@ -184,12 +193,12 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             self.close()
             self._net.close()
             raise
-        self.cluster._last_refresh_ms = 0  # or the first look at a topic waits out a backoff
+        self.cluster._last_refresh_ms = 0  # saves a wait of 0.1 s before the first metadata request
 
     async def _connect(self, node: Any, conn: Any, **options: Any) -> None:
         await super()._connect(node, conn, **options)
         if conn.connected:
-            Receiver(conn)
+            DirectReader(conn)
         failure = conn.init_future.exception
-        if not self.closed and self._note(failure) and not self.bootstrapped:
+        if not self.closed and self._note_attempt(failure) and not self.bootstrapped:
             self._auth_failures[node.node_id] = failure

@@ -1,6 +1,6 @@
-"""The private seam through which kafka-python hands over whole batches.
+"""A subclass of kafka-python's private fetcher that yields whole batches, and no Python object per record.
 
-Sessions, leaders, positions and their validation stay with the library's fetcher.
+The library still handles fetch sessions, leaders and positions.
 """
 
 import threading
@@ -15,10 +15,10 @@ from stream_detector.transport.record_format.unpacking import Piece, unpack
 
 
 class End(NamedTuple):
-    """A partition had no committed record past `offset` at `time`, in epoch seconds."""
+    """At `time`, in epoch seconds, a partition's committed records ended at `offset`. Sorts by time."""
 
-    offset: int
     time: float
+    offset: int
 
 
 class _Pieces:
@@ -85,23 +85,24 @@ class BatchFetcher(Fetcher):  # type: ignore[misc]
         return next((piece for (piece,) in found.values()), None)
 
     def _create_fetch_requests(self) -> Any:
-        """A fetch leaves out partitions with unread data, which would then wait for it to time out."""
+        """Fetch only once all data is read. Otherwise the library fetches just the idle partitions, and the
+        busy ones wait until that fetch times out."""
         return {} if self.has_data else super()._create_fetch_requests()
 
     def _handle_fetch_response(self, node: int, offsets: dict[Any, int], sent: float, response: Any) -> None:
-        """An end is dated from the request, since the answer may have waited while the process was frozen."""
+        """Record each partition's end, dated from the request: the process may have been frozen since."""
         super()._handle_fetch_response(node, offsets, sent, response)
         if response.throttle_time_ms:
             self._on_throttle(response.throttle_time_ms / 1000)
             if not response.responses:
-                return  # withheld by a quota; any other answer leaves out the partitions that are unchanged
+                return  # a quota withheld the records, so this says nothing of the ends
         asked = time.time() - (time.monotonic() - sent)
         changed = {part.partition_index: part for topic in response.responses for part in topic.partitions}
         for _, partition in () if response.error_code else offsets:
             if (part := changed.get(partition)) and not part.error_code:
-                self.ends[partition] = End(part.last_stable_offset, asked)
-            elif not part and (known := self.ends.get(partition)):
-                self.ends[partition] = End(known.offset, asked)
+                self.ends[partition] = End(asked, part.last_stable_offset)
+            elif not part and (known := self.ends.get(partition)):  # an answer omits unchanged partitions
+                self.ends[partition] = End(asked, known.offset)
 
     def _clear_pending_fetch_request(self, node: int, result: Any) -> None:
         super()._clear_pending_fetch_request(node, result)

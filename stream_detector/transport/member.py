@@ -1,7 +1,7 @@
 """A reader that shares its topic with a consumer group.
 
-The caller joins when `must_join` says so, in place of a rebalance listener. So partitions change hands only
-between two polls and on the caller's own thread, where it is free to commit and restore.
+There is no rebalance listener: the caller checks `must_join` between polls, and calls `join` itself.
+So partitions change hands only on the caller's thread, where it is safe to commit and to restore state.
 """
 
 import threading
@@ -18,7 +18,7 @@ from stream_detector.transport.cluster import Cluster
 from stream_detector.transport.reader import POLL_SECONDS, Reader
 from stream_detector.transport.retrying import UnavailableError
 
-_REPLACED = (errors.CommitFailedError, errors.RebalanceInProgressError)
+_MEMBERSHIP_LOST = (errors.CommitFailedError, errors.RebalanceInProgressError)
 
 
 class Commit(NamedTuple):
@@ -48,7 +48,7 @@ class Member(Reader):
         return bool(self._coordinator.need_rejoin())
 
     def keep_alive(self) -> None:
-        """Heartbeats go out by themselves, but stop five minutes after the last call of this."""
+        """Call this during long work. The background heartbeats stop five minutes after the last call."""
         self._coordinator.heartbeat.poll()
 
     def join(self) -> list[int]:
@@ -73,8 +73,8 @@ class Member(Reader):
             try:
                 if max(commits, default=-1) >= self.partition_count():
                     raise errors.CommitFailedError()  # the topic was deleted, which no retry will undo
-                self._coordinator.commit_offsets_sync(self._offsets(commits), timeout_ms=2000)
-            except _REPLACED:
+                self._consumer.commit(self._offsets(commits), timeout_ms=2000)
+            except _MEMBERSHIP_LOST:
                 self.on_commit_failure()
                 self._coordinator.request_rejoin()
                 return False
@@ -82,20 +82,20 @@ class Member(Reader):
 
         return self._cluster.call(f"commit offsets for group {self.group}", attempt)
 
-    def commit_soon(self, commits: Mapping[int, Commit]) -> None:
-        """Do not wait. It shares one connection with later commits, so it cannot overtake them."""
+    def commit_async(self, commits: Mapping[int, Commit]) -> None:
+        """Start a commit without waiting. Commits share one connection, so they arrive in order."""
         send = self._coordinator._send_offset_commit_request
         self._committing = self._consumer._manager.call_soon(send, self._offsets(commits))
 
     def commit_result(self) -> bool | None:
-        """Whether the last `commit_soon` succeeded, or None while it is under way."""
+        """Whether the last `commit_async` succeeded, or None while it is under way."""
         if self._committing and not self._committing.is_done:
             return None
         future, self._committing = self._committing, None
         if not future or future.succeeded():
             return True
         self.on_commit_failure()
-        if future.retriable() or isinstance(future.exception, _REPLACED):
+        if future.retriable() or isinstance(future.exception, _MEMBERSHIP_LOST):
             return False
         raise self._cluster.explain(future.exception, f"commit offsets for group {self.group}")
 
@@ -103,7 +103,7 @@ class Member(Reader):
         return self._coordinator.coordinator_id is not None and super()._in_contact(partitions)
 
     def _try_to_join(self) -> None:
-        """One unbroken wait: the library throws away a join that completes between two of them."""
+        """Run one join to its end. kafka-python's `poll` discards a join that completes between two calls."""
         done, started = threading.Event(), time.monotonic()
         joining = self._consumer._manager.call_soon(self._coordinator.ensure_active_group_async)
         joining.add_both(lambda _: done.set())

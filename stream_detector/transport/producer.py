@@ -36,6 +36,8 @@ class Message:
 
 @dataclass(slots=True)
 class Receipt:
+    """One write, of a message or a packed batch, and its outcome."""
+
     topic: str
     size: int
     future: Any
@@ -50,8 +52,9 @@ class Receipt:
     def failure(self) -> BaseException | None:
         if self.message or self.future.exception:
             return self.future.exception  # type: ignore[no-any-return]
-        failure_of_record = self.future.value[2]
-        return failure_of_record and failure_of_record(0)  # type: ignore[no-any-return]
+        # The future of a packed batch succeeds either way, with a function that gives each record's error.
+        error_of_record = self.future.value[2]
+        return error_of_record and error_of_record(0)  # type: ignore[no-any-return]
 
 
 class Producer:
@@ -66,10 +69,10 @@ class Producer:
             delivery_timeout_ms=1 << 40,
             enable_idempotence=False,  # with it, one refused record can make the library drop others
             max_block_ms=1000,
+            max_in_flight_requests_per_connection=1,  # so that a retry cannot reorder records
             max_request_size=64 << 20,
             metrics_enabled=False,
         )
-        self._producer._sender.config["guarantee_message_order"] = True
         self._pending: deque[Receipt] = deque()
         self._pending_bytes = 0
         self.sent = 0
@@ -86,7 +89,10 @@ class Producer:
         return self._track(Receipt(message.topic, size, self._enqueue(message), message))
 
     def send_batch(self, topic: str, partition: int, batch: bytearray) -> None:
-        """Queue a batch that is already packed, through the same retries and ordering as messages."""
+        """Put a packed batch in the library's private queue, where it is retried and ordered like any other.
+
+        This makes `replay` and `rekey` about four times as fast as a `send` for each record.
+        """
         self.prepare(topic)
         key, accumulator = TopicPartition(topic, partition), self._producer._accumulator
         records = MemoryRecordsBuilder(2, 0, 0, offset=1)  # counted as one record, so never split
@@ -100,12 +106,13 @@ class Producer:
 
     def prepare(self, *topics: str) -> None:
         """Look up the topics' leaders together. Each one's first message would otherwise wait for that."""
-        self._producer._sender._topics_to_add.update(set(topics) - self._producer._metadata._topics)
         for topic in topics:
-            self._persist(topic, partial(self._producer.partitions_for, topic))
+            self._producer._sender.add_topic(topic)
+        for topic in topics:
+            self._retry(topic, partial(self._producer.partitions_for, topic))
 
     def acknowledged(self) -> int:
-        """How many of the first `sent` are safely written. Raises if Kafka refused one for good."""
+        """How many of the first writes are acknowledged. Raises if Kafka refused one for good."""
         while self._pending and (receipt := self._pending[0]).future.is_done:
             failure = receipt.failure()
             if failure is None:
@@ -125,7 +132,7 @@ class Producer:
         self._wait_until(0)
 
     def check_delay(self) -> None:
-        """Tell the cluster's on_wait how long the oldest write has gone unacknowledged."""
+        """Tell the wait policy how long the oldest write has gone unacknowledged."""
         if self.acknowledged() < self.sent:
             oldest = self._pending[0]
             self._cluster.on_wait(_not_taking_writes(oldest.topic), time.monotonic() - oldest.sent)
@@ -133,11 +140,11 @@ class Producer:
     def _enqueue(self, message: Message) -> Any:
         arguments = message.topic, message.value, message.key, message.headers, message.partition
         try:
-            return self._persist(message.topic, partial(self._producer.send, *arguments))
+            return self._retry(message.topic, partial(self._producer.send, *arguments))
         except _TOO_LARGE as error:
             return Future().failure(error)
 
-    def _persist(self, topic: str, action: Callable[[], Any]) -> Any:
+    def _retry(self, topic: str, action: Callable[[], Any]) -> Any:
         def attempt() -> Any:
             try:
                 return action()

@@ -1,7 +1,7 @@
 """Reading one topic in batches, from offsets that the caller chooses."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -19,12 +19,10 @@ from stream_detector.transport.record_format.unpacking import (
     Piece,
     warm_up,
 )
-from stream_detector.transport.topics import Topics
 
 POLL_SECONDS = 0.25
-GATHER_SECONDS = 0.005
+FETCH_GAP_SECONDS = 0.005
 """Fetches are at least this far apart, so that a busy topic is not read a record at a time."""
-LIST_ENDS_SECONDS = 1
 
 
 class PositionLostError(UserError):
@@ -41,7 +39,7 @@ class Polled:
     batch: Batch
     oversized: list[Oversized]
     positions: dict[int, int]
-    """The next offset of each partition that moved, which markers and compaction put past its last record."""
+    """The next offset of each partition that advanced. It skips transaction markers and compacted records."""
 
 
 class Reader:
@@ -59,18 +57,13 @@ class Reader:
         }
         self._consumer = cluster.connect(KafkaConsumer, **defaults | options)
         self._fetcher = self._consumer._fetcher = BatchFetcher(self._consumer, cluster.note_throttle)
-        self._requested = 0.0
+        self._requested_at = 0.0
         self._unanswered_since: float | None = None
-        self._topics: Topics | None = None
-        self._listed_ends: dict[int, End] = {}
-        self._listed_at = 0.0
         self._metadata = self._consumer._cluster
         self._metadata.set_topics([topic])
         warm_up()
 
     def close(self) -> None:
-        if self._topics:
-            self._topics.close()
         with suppress(errors.KafkaError):
             self._consumer.close(autocommit=False, timeout_ms=2000)
 
@@ -89,21 +82,20 @@ class Reader:
         return self._fetcher.has_data
 
     def end(self, partition: int) -> End | None:
-        """The latest that is known of where the partition ends."""
-        known = filter(None, (self._fetcher.ends.get(partition), self._listed_ends.get(partition)))
-        return max(known, key=lambda end: end.time, default=None)
+        """Where the partition ended, as of the last fetch that was answered."""
+        return self._fetcher.ends.get(partition)
 
-    def check_contact(self, partitions: Collection[int]) -> None:
-        """Tell the cluster's on_wait for how long some fetch has gone unanswered.
+    def is_behind(self, partition: int, offset: int) -> bool:
+        """Whether the partition is known to have records from `offset` on."""
+        end = self.end(partition)
+        return end is not None and offset < end.offset
 
-        Call it after each poll.
-        """
+    def check_contact(self, partitions: Iterable[int]) -> None:
+        """Call this after each poll. It tells the wait policy how long a fetch has gone unanswered."""
         if self._in_contact(partitions):
             self._unanswered_since = None
             return
         self._unanswered_since = self._unanswered_since or time.monotonic()
-        if self._cluster.throttled:
-            self._list_ends(partitions)
         problem = self._cluster.unavailable(f"no answer for topic {self.topic}")
         self._cluster.on_wait(problem, time.monotonic() - self._unanswered_since)
 
@@ -114,19 +106,21 @@ class Reader:
     def partition_count(self) -> int:
         return len(self._metadata.partitions_for_topic(self.topic) or ())
 
-    def poll(self, ahead: bool = True) -> Polled:
+    def poll(self, prefetch: bool = True) -> Polled:
         """What has arrived, up to a bound, after waiting briefly if nothing has. An outage gives nothing.
 
-        With `ahead`, the next part of a backlog is fetched while the caller works on this one.
+        With `prefetch`, the next part of a backlog is fetched while the caller works on this one.
         """
         with self._cluster.translating(f"read topic {self.topic}"), suppress(errors.RetriableError):
             if not self.has_data:
-                time.sleep(max(0, GATHER_SECONDS - abs(time.time() - self._requested)) if ahead else 0)
+                time.sleep(
+                    max(0, FETCH_GAP_SECONDS - abs(time.time() - self._requested_at)) if prefetch else 0
+                )
                 self._request()
                 self._fetcher.wait(POLL_SECONDS)
             pieces = self._take()
             positions = {piece.partition: piece.next_offset for piece in pieces}
-            if ahead and not self.has_data and any(map(self._is_behind, positions.items())):
+            if prefetch and not self.has_data and any(map(self.is_behind, positions, positions.values())):
                 self._fetcher.send_fetches()
             oversized = [entry for piece in pieces for entry in piece.oversized]
             return Polled(Batch.joined([piece.batch for piece in pieces]), oversized, positions)
@@ -134,17 +128,10 @@ class Reader:
 
     def _in_contact(self, partitions: Iterable[int]) -> bool:
         ends = map(self._fetcher.ends.get, partitions)
-        return all(end and end.time > self._requested - 1 for end in ends)
-
-    def _list_ends(self, partitions: Iterable[int]) -> None:
-        """A broker ignores a connection while it throttles it, so the ends are asked for over another."""
-        if abs(time.time() - self._listed_at) >= LIST_ENDS_SECONDS:
-            self._topics, self._listed_at = self._topics or Topics(self._cluster), time.time()
-            offsets = self._topics.ends(self.topic, partitions)
-            self._listed_ends = {key: End(offset, self._listed_at) for key, offset in offsets.items()}
+        return all(end and end.time > self._requested_at - 1 for end in ends)
 
     def _request(self) -> None:
-        self._requested = time.time()
+        self._requested_at = time.time()
         try:
             self._fetcher.request()
         except errors.LogTruncationError as error:
@@ -161,10 +148,6 @@ class Reader:
             if not pieces:  # otherwise the next fetch meets it again
                 raise PositionLostError(self.topic, {key.partition: None for key in error.args[0]}) from None
         return pieces
-
-    def _is_behind(self, position: tuple[int, int]) -> bool:
-        end = self.end(position[0])
-        return end is not None and position[1] < end.offset
 
     def _await_leaders(self, refresh: bool = False) -> None:
         def attempt() -> None:

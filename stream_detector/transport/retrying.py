@@ -20,7 +20,7 @@ class UnavailableError(UserError):
 
 
 WaitPolicy: TypeAlias = Callable[[UnavailableError, float], None]
-"""Told of a failure and the seconds it has lasted, several times a second. It raises to give up."""
+"""Called several times a second with a failure and the seconds that it has lasted. It raises to give up."""
 
 
 def give_up_after(seconds: float) -> WaitPolicy:

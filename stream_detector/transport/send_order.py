@@ -13,7 +13,7 @@ from stream_detector.arrays import Integers
 from stream_detector.packed import Packed
 from stream_detector.transport.record_format.record_table import Batch
 
-Moments: TypeAlias = npt.NDArray[np.complex128]
+SendTimes: TypeAlias = npt.NDArray[np.complex128]
 """A timestamp in each real part and a sequence number in each imaginary part.
 
 Numpy sorts and compares complex numbers by the real part first, which is the order that is wanted here.
@@ -34,7 +34,7 @@ def sequence_headers(first: int, count: int) -> Packed:
     return Packed(encoded.ravel(), np.arange(count) * _ENCODED_BYTES, np.full(count, _ENCODED_BYTES))
 
 
-def moments(batch: Batch) -> Moments:
+def send_times(batch: Batch) -> SendTimes:
     """When each record was sent. One that `replay` did not write has the sequence number 0."""
     sent, headers = batch.timestamps.astype(np.complex128), batch.headers
     rows = np.flatnonzero(headers.lengths == _ENCODED_BYTES)
@@ -47,7 +47,7 @@ def moments(batch: Batch) -> Moments:
 
 def in_time_order(batch: Batch) -> Integers:
     """The rows by when they were sent, except that each partition keeps its own order."""
-    runs = np.split(moments(batch), np.flatnonzero(np.diff(batch.partitions)) + 1)
-    # A record counts as no later than those that follow it in its partition.
+    runs = np.split(send_times(batch), np.flatnonzero(np.diff(batch.partitions)) + 1)
+    # Lower each time to the earliest that follows it in its partition, so that sorting keeps that order.
     lowered = [np.minimum.accumulate(run[::-1])[::-1] for run in runs]
     return np.argsort(np.concatenate(lowered), kind="stable")

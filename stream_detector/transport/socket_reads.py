@@ -1,4 +1,7 @@
-"""Responses read straight into their buffer. kafka-python reads 4 KiB a call and copies them six times."""
+"""Reading each response from the socket straight into a buffer of its size.
+
+kafka-python reads 4 KiB at a time and copies the bytes six times, which doubles the cost of a fetch.
+"""
 
 import ssl
 from typing import Any
@@ -10,11 +13,13 @@ _NOTHING_YET = (BlockingIOError, InterruptedError, ssl.SSLWantReadError, ssl.SSL
 
 
 class _Frame(KafkaBytes):  # type: ignore[misc]
+    """A response's bytes. Reading the rest gives a view of them, where the library's class makes a copy."""
+
     def read(self, nbytes: int | None = None) -> Any:
         return memoryview(self)[self.tell() :] if nbytes is None else super().read(nbytes)
 
 
-class Receiver:
+class DirectReader:
     """Takes over the reading side of a connection that has no response under way."""
 
     def __init__(self, connection: Any) -> None:
@@ -25,6 +30,7 @@ class Receiver:
         connection.parser.receive_bytes = self._parse
 
     def _receive(self) -> tuple[list[_Frame], Exception | None]:
+        """The responses that are complete by now. Each comes as four bytes of size, then that many bytes."""
         frames: list[_Frame] = []
         try:
             while count := self._socket.recv_into(memoryview(self._frame)[self._filled :]):

@@ -1,7 +1,8 @@
 """Topics: whether they exist, their limits and offsets, and creating them."""
 
+import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,7 @@ OPTIONAL_SETTINGS = (
     "message.timestamp.before.max.ms",
     "message.timestamp.difference.max.ms",
 )
-"""A topic loses no record for want of these. Hosted brokers restrict them, and older ones lack some."""
+"""No record is lost without these settings. Hosted brokers restrict them; old ones lack some."""
 
 _SETTINGS_REFUSED = (
     errors.PolicyViolationError,
@@ -104,20 +105,27 @@ class Topics:
         isolation = "read_uncommitted" if past_open_transactions else "read_committed"
         return self._offsets(name, partitions, OffsetSpec.LATEST, isolation)
 
-    def offsets_held(self, topic: Topic) -> dict[int, range]:
+    def offset_ranges(self, topic: Topic, since: str = "earliest", until: str = "latest") -> dict[int, range]:
+        """Each partition's offsets between two moments, which are written as for `starts`."""
         partitions = range(topic.partitions)
-        beginnings, ends = self.beginnings(topic.name, partitions), self.ends(topic.name, partitions)
-        return {key: range(beginnings[key], ends[key]) for key in partitions}
+        starts, ends = self.starts(topic.name, partitions, since), self.starts(topic.name, partitions, until)
+        return {key: range(starts[key], ends[key]) for key in partitions}
 
-    def starts(self, name: str, partitions: Iterable[int], start: str) -> dict[int, int]:
-        """`start` is `earliest`, `latest`, a time or an age."""
-        if start in ("earliest", "latest"):
-            return self.beginnings(name, partitions) if start == "earliest" else self.ends(name, partitions)
-        ends = self.ends(name, partitions)
-        found = self._offsets(name, ends, max(0, round(epoch_seconds(start, time.time()) * 1000)))
-        return {
-            partition: end if found[partition] < 0 else found[partition] for partition, end in ends.items()
-        }
+    def starts(
+        self, name: str, partitions: Collection[int], start: str, first_added: float = math.inf
+    ) -> dict[int, int]:
+        """Where to begin with no committed offset. `start` is `earliest`, `latest`, a time or an age.
+
+        Partitions from `first_added` on were added after the group began, so all their records are new to it.
+        """
+        if start == "earliest":
+            return self.beginnings(name, partitions)
+        offsets = self.ends(name, partitions)
+        if start != "latest":
+            found = self._offsets(name, partitions, max(0, round(epoch_seconds(start, time.time()) * 1000)))
+            offsets |= {key: offset for key, offset in found.items() if offset >= 0}  # -1: none so late
+        added = [key for key in partitions if key >= first_added]
+        return offsets | self.beginnings(name, added) if added else offsets
 
     def _offsets(
         self, name: str, partitions: Iterable[int], which: Any, isolation: str = "read_committed"

@@ -64,7 +64,7 @@ def scrapes(model, events):
             reporter.count_events(verdicts)
             reporter.count_alerts(verdicts.alerts())
         reporter.count_alerts(detector.silences(0, PRESENT.timestamp() + 60 * minute))
-        reporter.describe(detector)
+        reporter.update_gauges(detector)
         metrics.set(catalogue.LAST_PROGRESS, 60 * minute)  # promtool's clock starts at 0
         for sample in (sample for family in metrics.collect() for sample in family.samples):
             series[sample.name, *sample.labels.items()][scrape] = f"{sample.value:f}"

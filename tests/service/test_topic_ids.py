@@ -20,7 +20,7 @@ def as_released(pipeline):
     (chunk,) = [r for r in kafka.read(pipeline.checkpoint_topic) if pointer["id"].encode() in r.key]
     keys = [chunk.key.replace(pointer["id"].encode(), name.encode()), chunk.key]
     first, _ = kafka.send(pipeline.checkpoint_topic, [chunk.value, None], keys)
-    del pointer["owner"], pointer["landmark"]
+    del pointer["owner"], pointer["last_record"]
     pointer |= {"id": name, "first": first, "end": first + 1}
     kafka.move(pipeline.group, pipeline.topic, pointer["offset"], json.dumps(pointer))
 

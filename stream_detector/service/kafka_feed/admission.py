@@ -1,4 +1,7 @@
-"""Whether this instance belongs in its group, judged by what the group's commits say of their owners."""
+"""Checks that an instance may join its group: its model must fit both the topic and the other instances.
+
+Each commit describes the instance that made it, which is how a new instance learns of the others.
+"""
 
 import time
 from collections.abc import Collection, Iterator, Mapping
@@ -19,13 +22,12 @@ from stream_detector.service.stopping import Interrupted, Stop
 from stream_detector.settings.service import ServiceSettings
 from stream_detector.transport.checkpoint_store import Owner, Pointer, pointers_of
 from stream_detector.transport.member import Commit
-from stream_detector.transport.reader import PositionLostError
 from stream_detector.transport.retrying import UnavailableError
 
 NAMED_VERSIONS = 8
 """How many of the folder's versions each commit names."""
 SPARE_SECONDS = 3
-"""Beyond the session timeout, for the broker to remove a member that died."""
+"""Added to the session timeout, to give the broker time to remove a member that died."""
 WATCH_SECONDS = 60
 """For how long after its first join an instance looks for another that started at the same moment."""
 LATEST_RECORDS = 1000
@@ -42,9 +44,9 @@ class Admission:
         self._clients, self._settings, self._models, self._stop = clients, settings, models, stop
         self._started = round(time.time(), 3)
         self._watch_until: float | None = None
-        self._commits, owners = self._await_turn()
+        self._commits, owners = self._wait_out_conflicts()
         for owner in owners:
-            models.keep_hidden(owner.redacted, owner.model)
+            models.keep_redacted(owner.redacted, owner.model)
         self._fit = _fit_check(models.current, clients.schemas)
         self._fit.passed = any(
             owner.has_read_events and owner.registry == clients.registry and self._is_same_folder(owner)
@@ -67,19 +69,19 @@ class Admission:
         )
 
     def check_records(self, records: Records) -> None:
-        """A topic that was empty at the start shows what it holds only now."""
+        """Check records as they arrive, since a topic may have been empty at the start."""
         self._fit.search([records])
         if self._fit.problem(more_may_come=True):
             self._require_fit()
 
     def check_model(self, model: Model) -> None:
         """Refuse a new version that was trained on other events than the topic's."""
-        problem = self._sampled(model, self._latest_records()).problem(more_may_come=True)
+        problem = self._check_sample(model, self._latest_records()).problem(more_may_come=True)
         if problem and not isinstance(problem, UnreadableFormat):  # that would be no fault of the model
             raise problem
 
-    def check_rivals(self, owned: Collection[int]) -> None:
-        """Instances that start together find no commit to judge by. The owner of partition 0 then stays."""
+    def check_concurrent_start(self, owned: Collection[int]) -> None:
+        """Catch a conflicting instance that started at the same moment. The owner of partition 0 stays."""
         self._watch_until = self._watch_until or time.monotonic() + WATCH_SECONDS
         if 0 in owned or self._settings.take_over or time.monotonic() > self._watch_until:
             return
@@ -90,8 +92,11 @@ class Admission:
         if conflict := self._conflict(pointer.owner):
             raise conflict
 
-    def _await_turn(self) -> tuple[dict[int, Commit], list[Owner]]:
-        """Waits a little, since instances in conflict may be dead, stopping or about to switch models."""
+    def _wait_out_conflicts(self) -> tuple[dict[int, Commit], list[Owner]]:
+        """The group's commits and their owners, once no running instance conflicts with this one.
+
+        It waits before it refuses, since those instances may be dead, stopping or about to switch models.
+        """
         clients, settings = self._clients, self._settings
         deadline, waiting = time.monotonic() + settings.session_timeout + SPARE_SECONDS, False
         in_use = not settings.take_over
@@ -129,7 +134,7 @@ class Admission:
         )
 
     def _is_same_folder(self, owner: Owner) -> bool:
-        """A folder is known by its versions, which survive copying and need no write access."""
+        """Two folders count as the same if they share a version. That holds for copies and read-only ones."""
         return not {owner.model, *owner.versions}.isdisjoint(self._models.known_versions)
 
     def _owners(self, commits: Mapping[int, Commit]) -> list[Owner]:
@@ -152,31 +157,31 @@ class Admission:
     def _require_fit(self) -> None:
         if self._fit.passed:
             return
-        sample = self._sampled(self._models.current, chain(self._latest_records(), self._first_records()))
+        sample = self._check_sample(
+            self._models.current, chain(self._latest_records(), self._first_records())
+        )
         self._fit.passed = sample.passed
         if problem := sample.problem(more_may_come=True) or self._fit.problem(more_may_come=True):
             raise problem
 
-    def _sampled(self, model: Model, records: Iterator[Records]) -> InputCheck:
-        """Waiting here for a registry that is away would keep a new group from committing its start."""
-        check = _fit_check(model, self._clients.impatient_schemas)
+    def _check_sample(self, model: Model, records: Iterator[Records]) -> InputCheck:
+        """Does not wait for a registry that is down, since that would delay a new group's first commit."""
+        check = _fit_check(model, self._clients.schemas_without_retry)
         with suppress(UnavailableError):
             check.search(records)
         return check
 
     def _latest_records(self) -> Iterator[Records]:
-        for partition, held in self._clients.topics.offsets_held(self._clients.topic).items():
-            yield from self._read(partition, held[-LATEST_RECORDS:])
+        held = self._clients.topics.offset_ranges(self._clients.topic)
+        latest = {partition: offsets[-LATEST_RECORDS:] for partition, offsets in held.items()}
+        return map(records_of, self._clients.history.read_remaining(latest))
 
     def _first_records(self) -> Iterator[Records]:
-        """Those that this instance would score first, short of the latest ones."""
+        """The records that this instance would score first, without those in `_latest_records`."""
         topic, topics = self._clients.topic, self._clients.topics
         starts = topics.starts(topic.name, range(topic.partitions), self._settings.beginning)
         starts |= {partition: commit.offset for partition, commit in self._commits.items()}
-        for partition, held in topics.offsets_held(topic).items():
+        for partition, held in topics.offset_ranges(topic).items():
             offsets = range(max(starts[partition], held.start), held.stop - LATEST_RECORDS)
-            yield from self._read(partition, offsets[: FIRST_RECORDS // topic.partitions])
-
-    def _read(self, partition: int, offsets: range) -> Iterator[Records]:
-        with suppress(PositionLostError):
-            yield from map(records_of, self._clients.history.read(partition, offsets))
+            first = offsets[: FIRST_RECORDS // topic.partitions]
+            yield from map(records_of, self._clients.history.read_remaining({partition: first}))

@@ -29,14 +29,14 @@ class Clients:
         cluster = Cluster(settings, on_wait)
         self.registry = settings.schema_registry or ""
         self.schemas = Registry(settings, on_wait) if settings.schema_registry else None
-        self.impatient_schemas = Registry(settings, give_up_after(0)) if self.schemas else None
+        self.schemas_without_retry = Registry(settings, give_up_after(0)) if self.schemas else None
         self.topics = stack.enter_context(closing(Topics(cluster)))
         self.topic = self.topics.existing(settings.topic)
         self.producer = stack.enter_context(closing(Producer(cluster)))
         for name in outputs:
             self.topics.ensure(name)
-        store = CheckpointStore(cluster, self.topics, self.producer, self.topic, settings.group, checkpoints)
-        self.checkpoints = stack.enter_context(closing(store))
+        chunks = stack.enter_context(closing(RangeReader(cluster, checkpoints, skip_oversized=True)))
+        self.checkpoints = CheckpointStore(self.topics, self.producer, chunks, self.topic, settings.group)
         self.producer.prepare(*outputs, checkpoints)
         self.scores: BulkWriter | None = None
         if name := settings.scores_topic or "":
@@ -44,6 +44,6 @@ class Clients:
         self.history = stack.enter_context(closing(RangeReader(cluster, settings.topic, skip_oversized=True)))
         self.member = stack.enter_context(closing(Member(cluster, settings.topic, settings.group, settings)))
 
-    def impatient_topics(self) -> Topics:
-        """A connection for another thread. It raises in an outage, where the others wait."""
+    def topics_without_retry(self) -> Topics:
+        """A new connection, for another thread. In an outage it raises at once, where the others wait."""
         return Topics(Cluster(self._settings, give_up_after(0)))

@@ -18,14 +18,14 @@ from stream_detector.transport.topics import Topic, Topics
 SAMPLE_RECORDS = 20_000
 SAMPLE_BYTES = 32 << 20
 SPREAD_SHARE = 0.2
-"""Of the events whose entity is in the sample more than once."""
+"""A topic is refused above this share of spread events, among those whose entity repeats in the sample."""
 FEWEST_EVENTS = 6
 
 
 def refuse_spread(
     roles: Roles, topic: Topic, topics: Topics, reader: RangeReader, schemas: Schemas | None
 ) -> None:
-    """Judges the latest records by where they are, so any key and any partitioner that works is accepted."""
+    """Looks at the partitions of the latest records, so any key and partitioner that works is accepted."""
     if roles.kind == "records" or not roles.entity or topic.partitions == 1:
         return
     records = records_of(_latest(topic, topics, reader))
@@ -39,9 +39,9 @@ def refuse_spread(
             "time": records.timestamps,
         }
     )
-    named = events.columns.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    spread, repeated = _count(
-        sample.filter(named.scatter(list(events.rejected), False) if events.rejected else named)
+    has_entity = events.columns.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    spread, repeated = _count_spread(
+        sample.filter(has_entity.scatter(list(events.rejected), False) if events.rejected else has_entity)
     )
     if spread >= FEWEST_EVENTS and spread > SPREAD_SHARE * repeated:
         flags = " ".join(f"--entity {shlex.quote(field)}" for field in roles.entity)
@@ -53,22 +53,20 @@ def refuse_spread(
 
 
 def _latest(topic: Topic, topics: Topics, reader: RangeReader) -> Batch:
-    partitions = range(topic.partitions)
-    beginnings, ends = topics.beginnings(topic.name, partitions), topics.ends(topic.name, partitions)
     batches = []
-    for partition, end in ends.items():
-        size, start = 0, max(beginnings[partition], end - SAMPLE_RECORDS // topic.partitions)
-        for batch in reader.read(partition, range(start, end)):
+    for partition, held in topics.offset_ranges(topic).items():
+        size = 0
+        for batch in reader.read_remaining({partition: held[-SAMPLE_RECORDS // topic.partitions :]}):
             batches.append(batch)
             if (size := size + len(batch.data)) > SAMPLE_BYTES // topic.partitions:
                 break
     return Batch.joined(batches)
 
 
-def _count(sample: pl.DataFrame) -> tuple[int, int]:
-    """The events of spread entities, and of all that repeat.
+def _count_spread(sample: pl.DataFrame) -> tuple[int, int]:
+    """How many events belong to entities that are spread over partitions, and to all entities that repeat.
 
-    An entity that keeps one key and seldom moves has only met a topic that was given more partitions.
+    An entity that keeps its key and moves at most twice is not spread: the topic was given more partitions.
     """
     moves = (pl.col("partition").diff() != 0).sum()
     one_key = (pl.col("key").n_unique() == 1) & pl.col("key").is_not_null().all()

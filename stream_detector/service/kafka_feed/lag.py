@@ -1,55 +1,45 @@
-"""How far delivery is behind each partition's end, kept true while the loop is held up."""
+"""The lag metric: how many records lie between what is delivered and the end of each partition."""
 
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
+from functools import cache
 
 from stream_detector.errors import UserError
 from stream_detector.service import metric_catalogue as catalogue
-from stream_detector.service.metrics import Labels, Metrics
+from stream_detector.service.metrics import Metrics
+from stream_detector.transport.fetching import End
 from stream_detector.transport.topics import Topics
 
 STALE_SECONDS = 2
 
 
 class Lag:
-    """The loop learns the ends from its fetches. When it cannot fetch, a thread asks the brokers for them."""
+    """The ends normally come with each fetch. When they go stale, because the loop is blocked or a quota
+    holds fetches back, a thread asks for them over a connection of its own."""
 
     def __init__(self, topic: str, connect: Callable[[], Topics], metrics: Metrics) -> None:
-        self._topic, self._connect, self._metrics = topic, connect, metrics
-        self._lock = threading.Lock()
+        self._topic, self._connection, self._metrics = topic, cache(connect), metrics
+        self._lock = threading.RLock()
         self._delivered: Mapping[int, int] = {}
-        self._reported = time.monotonic()
-        threading.Thread(target=self._watch, name="lag", daemon=True).start()
+        self._ends: dict[int, End] = {}
+        threading.Thread(target=self._refresh_stale_ends, name="lag", daemon=True).start()
 
-    def report(self, delivered: Mapping[int, int], ends: Mapping[int, int]) -> None:
+    def report(self, delivered: Mapping[int, int], ends: Mapping[int, End]) -> None:
         with self._lock:
-            self._delivered, self._reported = delivered, time.monotonic()
-            self._export(ends)
+            self._delivered = delivered
+            self._ends |= {key: max(end, self._ends.get(key, end)) for key, end in ends.items()}
+            lags = {key: max(0, self._ends[key].offset - offset) for key, offset in delivered.items()}
+            self._metrics.replace(catalogue.LAG, lags)
 
-    def _export(self, ends: Mapping[int, int]) -> None:
-        lags: dict[Labels, float] = {
-            (key,): max(0, ends[key] - offset) for key, offset in self._delivered.items()
-        }
-        self._metrics.replace(catalogue.LAG, lags)
-
-    def _is_stale(self) -> bool:
-        return bool(self._delivered) and time.monotonic() - self._reported > STALE_SECONDS
-
-    def _watch(self) -> None:
+    def _refresh_stale_ends(self) -> None:
         while True:
             time.sleep(STALE_SECONDS / 2)
-            if self._is_stale():
-                # If the brokers are away too, the last lag stands, and the loop reports the outage.
-                with suppress(UserError), closing(self._connect()) as topics:
-                    self._follow(topics)
-
-    def _follow(self, topics: Topics) -> None:
-        while self._is_stale():
-            delivered = self._delivered
-            ends = topics.ends(self._topic, delivered)
             with self._lock:
-                if delivered is self._delivered:
-                    self._export(ends)
-            time.sleep(STALE_SECONDS / 2)
+                now = time.time()
+                stale = [key for key in self._delivered if now - self._ends[key].time > STALE_SECONDS]
+            with suppress(UserError):  # in an outage the last lag stands, and the loop reports the cause
+                if ends := stale and self._connection().ends(self._topic, stale):
+                    with self._lock:
+                        self.report(self._delivered, {key: End(now, offset) for key, offset in ends.items()})

@@ -14,7 +14,7 @@ from stream_detector.transport.producer import Message
 _SHORT_TEXT = 100
 
 
-class Outputs:
+class Messages:
     def __init__(self, settings: ServiceSettings, metrics: Metrics) -> None:
         self._settings, self._metrics = settings, metrics
 
@@ -32,17 +32,17 @@ class Outputs:
         offset: int,
         redacted: bool,
     ) -> Message:
-        """An unreadable record cannot be searched for what to hide, so redaction leaves all of it out."""
+        """With redaction, the record is left out whole, since its fields could not be found and hidden."""
         facts = {"reason": why.reason, "detail": why.detail[:200], "topic": self._settings.topic}
         facts |= {"partition": str(partition), "offset": str(offset)}
         if redacted:
             facts["redacted"] = "true"
             key, value = None, json.dumps(facts).encode()  # many consumers skip a record with no value
         headers = [(name, fact.encode()) for name, fact in facts.items()]
-        return self._cuttable(Message(self._settings.dead_letter_topic, key, value, headers))
+        return self._with_fallback(Message(self._settings.dead_letter_topic, key, value, headers))
 
     def _smaller_alert(self, value: bytes) -> Message | None:
-        """First the event goes, and then the ends of long texts."""
+        """The alert without its event or, if it has none, with its long texts cut short."""
         alert = Alert.model_validate_json(value)
         self._metrics.add(catalogue.TRUNCATED, 1, "alert")
         if alert.event is not None:
@@ -53,7 +53,7 @@ class Outputs:
         shortened = {"entity": _short(alert.entity), "event_id": _short(alert.event_id)}
         return replace(self.alert(alert.model_copy(update=shortened)), smaller=None)
 
-    def _cuttable(self, message: Message) -> Message:
+    def _with_fallback(self, message: Message) -> Message:
         return replace(message, smaller=partial(self._cut, message))
 
     def _cut(self, message: Message) -> Message | None:
@@ -65,8 +65,8 @@ class Outputs:
             self._metrics.add(catalogue.TRUNCATED, 1, "dead_letter")
             message = replace(message, headers=[*message.headers, mark])
         if len(key) > len(value):
-            return self._cuttable(replace(message, key=key[: len(key) // 2]))
-        return self._cuttable(replace(message, value=value[: len(value) // 2]))
+            return self._with_fallback(replace(message, key=key[: len(key) // 2]))
+        return self._with_fallback(replace(message, value=value[: len(value) // 2]))
 
 
 def _short(value: Value) -> Value:

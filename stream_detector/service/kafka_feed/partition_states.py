@@ -16,7 +16,7 @@ from stream_detector.service import metric_catalogue as catalogue
 from stream_detector.service.decoder_input import records_of
 from stream_detector.service.kafka_feed.clients import Clients
 from stream_detector.service.kafka_feed.start_offsets import Start
-from stream_detector.service.kafka_feed.topic_identity import landmark_of
+from stream_detector.service.kafka_feed.topic_identity import checksum_of
 from stream_detector.service.metrics import Metrics
 from stream_detector.service.model_watcher import ModelWatcher
 from stream_detector.service.progress import Progress
@@ -25,13 +25,12 @@ from stream_detector.transport.checkpoint_store import Owner, Pointer
 from stream_detector.transport.member import Commit
 from stream_detector.transport.reader import PositionLostError
 from stream_detector.transport.record_format.record_table import Batch
-from stream_detector.transport.record_format.unpacking import PIECE_RECORDS
 
 CHECKPOINT_BYTES_PER_SECOND = 1 << 20
 
 
-class State:
-    """Each partition in `pointers` has the state of its checkpoint, plus its events up to its position."""
+class PartitionStates:
+    """For each partition in `pointers`, the detector holds that checkpoint plus the events scored since."""
 
     def __init__(
         self,
@@ -47,21 +46,24 @@ class State:
         self.stream, self._owner, self._metrics, self._stop = stream, owner, metrics, stop
         self.detector = models.detector(stream)
         self.pointers: dict[int, Pointer] = {}
-        self.touched: set[int] = set()
-        """Partitions whose state has changed with no event, as by a silence."""
+        self.changed_by_silence: set[int] = set()
+        """Partitions that need a checkpoint even if they have had no new event."""
 
     def still_holds(self, partition: int, commit: Commit | None) -> bool:
         """Whether no other member has taken the partition further since this one had it."""
         theirs = commit and Pointer.parse(commit.metadata)
         mine = self.pointers.get(partition)
-        same = commit and theirs and mine and theirs.id == mine.id
-        return bool(commit and same and commit.offset <= self._progress.positions[partition])
+        if not (commit and theirs and mine):
+            return False
+        return theirs.id == mine.id and commit.offset <= self._progress.positions[partition]
 
-    def note_landmarks(self, batch: Batch) -> None:
-        """Have the next commit name each partition's last record."""
-        for row in np.flatnonzero(np.diff(batch.partitions, append=-1)).tolist():
-            partition, landmark = int(batch.partitions[row]), landmark_of(batch, row)
-            self._adopt(partition, msgspec.structs.replace(self.pointers[partition], landmark=landmark))
+    def note_last_records(self, batch: Batch) -> None:
+        """Put the checksum of each partition's last record in its next commit."""
+        for row in batch.last_rows():
+            partition, record = int(batch.partitions[row]), checksum_of(batch, row)
+            self._set_pointer(
+                partition, msgspec.structs.replace(self.pointers[partition], last_record=record)
+            )
 
     def forget(self, partitions: Collection[int]) -> None:
         for partition in list(partitions):
@@ -70,7 +72,7 @@ class State:
             self.pointers.pop(partition, None)
 
     def take_over(self, starts: Mapping[int, Start]) -> bool:
-        """False if the group moved on meanwhile."""
+        """Restore each partition, and checkpoint those that need it. False if the group rebalanced."""
         unsaved = {}
         for partition, start in starts.items():
             reset, version = start.reset, None
@@ -85,7 +87,7 @@ class State:
                 details = {"partition": partition, "offset": start.offset, "skipped_records": start.skipped}
                 logs.warning("starting again from the model's own state", reason=reset, **details)
             if version and start.pointer:
-                self._adopt(partition, start.pointer)
+                self._set_pointer(partition, start.pointer)
                 self._progress.positions[partition] = start.offset
             topic_id = start.pointer and start.pointer.topic_id
             if version != self.detector.model.id or topic_id != self._clients.topic.id:
@@ -93,18 +95,19 @@ class State:
         return self._save(unsaved)
 
     def checkpoint(self, partitions: Collection[int]) -> bool:
-        """False if the group moved on.
-
-        Those partitions are then forgotten, and restored if they come back.
-        """
+        """False if the group rebalanced. The partitions are then forgotten until they are taken over."""
         return self._save({partition: self._progress.positions[partition] for partition in partitions})
 
     def changed(self) -> list[int]:
         positions = self._progress.positions
-        return [key for key, at in self.pointers.items() if positions[key] > at.offset or key in self.touched]
+        return [
+            key
+            for key, at in self.pointers.items()
+            if positions[key] > at.offset or key in self.changed_by_silence
+        ]
 
     def checkpoint_if_due(self, interval: float) -> None:
-        """The oldest one only, which spreads the pauses."""
+        """Checkpoint at most one partition, the longest overdue, so that scoring pauses only briefly."""
         stored = sum(pointer.size for pointer in self.pointers.values())
         made_before = time.time() - max(interval, stored / CHECKPOINT_BYTES_PER_SECOND)
         oldest = min(self.changed(), key=lambda partition: self.pointers[partition].time, default=None)
@@ -114,8 +117,8 @@ class State:
     def report(self) -> None:
         changed, now, pointers = self.changed(), time.time(), self.pointers.items()
         times = {key: pointer.time if key in changed else now for key, pointer in pointers}
-        self._metrics.replace(catalogue.CHECKPOINT_TIME, {(key,): made for key, made in times.items()})
-        self._metrics.replace(catalogue.CHECKPOINT_BYTES, {(key,): pointer.size for key, pointer in pointers})
+        self._metrics.replace(catalogue.CHECKPOINT_TIME, times)
+        self._metrics.replace(catalogue.CHECKPOINT_BYTES, {key: pointer.size for key, pointer in pointers})
 
     def _save(self, offsets: Mapping[int, int]) -> bool:
         if not offsets:
@@ -123,26 +126,30 @@ class State:
         started, store, progress = time.monotonic(), self._clients.checkpoints, self._progress
         topic, origin = self._clients.topic, self.stream.topic_id
         previous = {partition: self.pointers.get(partition) for partition in offsets}
-        # 1. Write the chunks. If the process dies here, they are orphans that a later sweep removes.
+        # 1. Write the chunks. If the process dies here, step 3 of a later checkpoint deletes them.
         for partition, offset in offsets.items():
             state = self.detector.checkpoint(partition)
-            self._adopt(partition, store.write(topic, origin, partition, offset, state, previous[partition]))
+            self._set_pointer(
+                partition, store.write(topic, origin, partition, offset, state, previous[partition])
+            )
             progress.positions[partition] = offset
-            self.touched.discard(partition)
+            self.changed_by_silence.discard(partition)
             self._clients.member.keep_alive()
         # 2. Commit the pointers. The broker refuses this from a member that has been replaced.
         if not progress.commit():
             self.forget(offsets)
             return False
-        # 3. Only now is nothing older needed.
+        # 3. Delete the older checkpoints, which were needed until that commit.
         for partition in offsets:
-            self._adopt(partition, store.sweep(partition, self.pointers[partition], previous[partition]))
+            self._set_pointer(
+                partition, store.delete_older(partition, self.pointers[partition], previous[partition])
+            )
         pause = time.monotonic() - started
         self._metrics.observe(catalogue.CHECKPOINT_PAUSE, np.array([pause]))
         logs.debug("checkpointed", partitions=list(offsets), seconds=round(pause, 3))
         return True
 
-    def _adopt(self, partition: int, pointer: Pointer) -> None:
+    def _set_pointer(self, partition: int, pointer: Pointer) -> None:
         self.pointers[partition] = pointer
         self._progress.metadata[partition] = msgspec.structs.replace(pointer, owner=self._owner()).text()
 
@@ -151,6 +158,7 @@ class State:
         started, state = time.monotonic(), self._clients.checkpoints.read(partition, pointer)
         if state is None:
             raise UnusableCheckpoint
+        # Events since the checkpoint are replayed under the model that scored them, to get the same state.
         version, replayer = model_of(state), self.detector
         if version != self.detector.model.id and pointer.offset < offset:
             try:
@@ -170,11 +178,9 @@ class State:
 
     def _replay(self, detector: Detector, partition: int, offsets: range) -> None:
         decoder = Decoder(detector.schema, self._clients.schemas)
-        for batch in self._clients.history.read(partition, offsets):
-            for first in range(0, len(batch), PIECE_RECORDS):
-                if self._stop.requested:
-                    raise Interrupted
-                records = records_of(batch.take(slice(first, first + PIECE_RECORDS)))
-                detector.detect(decoder.decode(records))
-                self._metrics.add(catalogue.REPLAYED, len(records))
-                self._clients.member.keep_alive()
+        for records in map(records_of, self._clients.history.read(partition, offsets)):
+            if self._stop.requested:
+                raise Interrupted
+            detector.detect(decoder.decode(records))
+            self._metrics.add(catalogue.REPLAYED, len(records))
+            self._clients.member.keep_alive()

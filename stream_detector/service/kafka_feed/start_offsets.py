@@ -17,6 +17,7 @@ class Start:
     reset: str | None = None
     """Why there is no pointer, unless the partition is simply new to the group."""
     skipped: int = 0
+    """How many records retention deleted before they were scored."""
 
 
 def find_starts(
@@ -26,30 +27,26 @@ def find_starts(
     origin: str,
     settings: StartSettings,
 ) -> dict[int, Start]:
-    """`commits` are the group's for the whole topic. `origin` names the log that the topic holds now."""
-    topic, topics = clients.topic, clients.topics
+    """`commits` are the group's for the whole topic, and `origin` is from `find_origin`."""
+    topic, topics, pointers = clients.topic, clients.topics, pointers_of(commits)
     beginnings = topics.beginnings(topic.name, partitions)
     ends = topics.ends(topic.name, partitions, past_open_transactions=True)
-    chosen = topics.starts(topic.name, [key for key in partitions if key not in commits], settings.beginning)
-    pointers = pointers_of(commits)
-    known = min((pointer.partitions for pointer in pointers.values()), default=topic.partitions)
+    first_added = min((pointer.partitions for pointer in pointers.values()), default=topic.partitions)
+    defaults = topics.starts(topic.name, set(partitions) - commits.keys(), settings.beginning, first_added)
 
     def uncommitted(partition: int) -> Start:
-        if partition >= known:  # added since the group began, so none of its records is old
-            return Start(beginnings[partition])
-        earlier = clients.checkpoints.traces(partition)
-        if any(trace.topic_id != topic.id for trace in earlier):  # deleting a topic deletes its commits too
-            return Start(beginnings[partition], reset="topic_recreated")
-        if not earlier or settings.start:
-            return Start(chosen[partition], reset="offsets_reset" if earlier else None)
-        # Kafka expires the offsets of a group that is stopped for a week. Its events must not be skipped.
-        offset = min(trace.offset if trace.origin == origin else 0 for trace in earlier)
         beginning = beginnings[partition]
+        stored = clients.checkpoints.stored(partition) if partition < first_added else set()
+        if any(each.topic_id != topic.id for each in stored):  # deleting a topic deletes its commits too
+            return Start(beginning, reset="topic_recreated")
+        if not stored or settings.start:
+            return Start(defaults[partition], reset="offsets_reset" if stored else None)
+        # Kafka expires the offsets of a group that is stopped for a week. Its events must not be skipped.
+        offset = min(each.offset if each.origin == origin else 0 for each in stored)
         if offset > ends[partition]:
             return Start(beginning, reset="truncated")
-        return Start(
-            max(offset, beginning), reset="offsets_reset", skipped=offset and max(0, beginning - offset)
-        )
+        skipped = max(0, beginning - offset) if offset else 0
+        return Start(max(offset, beginning), reset="offsets_reset", skipped=skipped)
 
     def committed(partition: int) -> Start:
         offset, pointer, beginning = commits[partition].offset, pointers.get(partition), beginnings[partition]

@@ -19,19 +19,18 @@ from stream_detector.service.stopping import Stop
 from stream_detector.transport.cluster import Cluster, NotAuthorizedError
 from stream_detector.transport.member import Member
 from stream_detector.transport.range_reader import RangeReader
-from stream_detector.transport.reader import PositionLostError
 from stream_detector.transport.retrying import RETRY_SECONDS
 from stream_detector.transport.topics import Topic, Topics
 
 SAMPLE_RECORDS = 100
-"""Of each partition of the copy."""
+"""How many of the latest records are checked in each partition of the copy."""
 
 
 class Claim(msgspec.Struct, frozen=True):
-    """The metadata of each commit."""
+    """Which fields the group keys by. Each commit's metadata is one of these, as JSON."""
 
     partitions: int
-    """How many the source had."""
+    """How many partitions the source had."""
     entity: list[str] | None = None
     found: bool = False
     """Whether any event had these fields. Until one has, they may be misspelt."""
@@ -50,18 +49,18 @@ class Claim(msgspec.Struct, frozen=True):
 
 
 class ClaimCheck:
-    """The commit of partition 0 speaks for the group, so that of two that start together, one is refused."""
+    """Only the claim on partition 0 counts, so of two instances that start together, one is refused."""
 
     def __init__(self, topics: Topics, member: Member, target: Topic, entity: Sequence[str]) -> None:
         self._topics, self._member, self._target, self._entity = topics, member, target, list(entity)
         self._abandoned: list[str] | None = None
 
     def before_joining(self) -> None:
-        """A claim lapses once nobody runs under it, unless the copy holds records that it keyed."""
+        """Refuse if the group claims other fields, and either still runs or has copied records."""
         claim = self._claim()
         if not claim or claim.entity in (None, self._entity):
             return
-        copied = claim.found and any(self._topics.offsets_held(self._target).values())
+        copied = claim.found and any(self._topics.offset_ranges(self._target).values())
         if copied or self._topics.group_reads(self._member.group, self._member.topic):
             raise self._refusal(claim)
         self._abandoned = claim.entity
@@ -96,15 +95,15 @@ def refuse_other_keys(
     cluster: Cluster, topics: Topics, target: Topic, keys_of: Callable[[Records], Packed]
 ) -> None:
     """Compare the keys of the copy's latest records with those that `keys_of` would give them."""
-    held = topics.offsets_held(target)
+    held = topics.offset_ranges(target)
     if not any(held.values()):
         return
     with (
-        suppress(NotAuthorizedError, PositionLostError),
+        suppress(NotAuthorizedError),
         closing(RangeReader(cluster, target.name, skip_oversized=True)) as reader,
     ):
-        firsts = (next(reader.read(key, offsets[-SAMPLE_RECORDS:]), None) for key, offsets in held.items())
-        for records in map(records_of, filter(None, firsts)):
+        latest = {partition: offsets[-SAMPLE_RECORDS:] for partition, offsets in held.items()}
+        for records in map(records_of, reader.read_remaining(latest)):
             keys = keys_of(records)
             pairs = [(keys[row], records.keys[row]) for row in range(len(records))]
             agreeing = [ours == theirs for ours, theirs in pairs if ours and theirs]

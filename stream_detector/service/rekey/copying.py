@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from stream_detector.errors import UserError
 from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.decoding.raw_records import Records
@@ -33,7 +31,7 @@ UNKEYED_AT_START = 10
 
 
 class KeyBuilder:
-    """Keys from fields. A run of records at the start that all lack them means a misspelt name."""
+    """Makes keys from fields. If the first records all lack them, it raises: a name must be misspelt."""
 
     def __init__(self, fields: Sequence[str], schemas: Schemas | None = None) -> None:
         self.fields = list(fields)
@@ -68,47 +66,46 @@ class Rekeyer:
     member: Member
     backlog: RangeReader
     progress: Progress
-    keying: KeyBuilder
+    key_builder: KeyBuilder
     writer: BulkWriter
     claims: ClaimCheck
     _source_partitions: int = 0
 
     def run(self, status: Status) -> None:
         positions, stop = self.progress.positions, status.stop
-        goals: dict[int, int] = {}
+        initial_ends: dict[int, int] = {}
         self.backlog.on_oversized = self._copy_whole
         self.claims.before_joining()
         while not stop.requested:
             if self.member.must_join():
                 self._join(stop)
-                goals = self.topics.ends(self.member.topic, positions)
-                if not self.member.must_join():  # as it must after a commit that failed to record the claim
+                initial_ends = self.topics.ends(self.member.topic, positions)
+                if not self.member.must_join():  # otherwise the commit of the claim failed
                     self._catch_up(stop)
                 continue
-            if self.settings.until_caught_up and all(positions[key] >= goal for key, goal in goals.items()):
+            caught_up = all(positions[key] >= end for key, end in initial_ends.items())
+            if self.settings.until_caught_up and caught_up:
                 break
-            polled = self.member.poll(ahead=False)
+            polled = self.member.poll(prefetch=False)
             self.member.check_contact(positions)
-            ends = {key: end.offset for key in positions if (end := self.member.end(key))}
-            if polled.oversized or any(
-                (positions | polled.positions)[key] < end for key, end in ends.items()
-            ):
+            reached = positions | polled.positions
+            if polled.oversized or any(self.member.is_behind(key, at) for key, at in reached.items()):
                 self._catch_up(stop)
             else:
                 self._copy(polled.batch)
                 positions |= polled.positions
-            self.progress.commit_soon()
+            self.progress.commit_async()
             status.note_turn(serving=True)
 
     def _catch_up(self, stop: Stop) -> None:
-        """Polls would bring a backlog a partition at a time, and so each entity's events out of order."""
+        """Copy a backlog merged by time. Polls bring one partition at a time, which would reorder events."""
         positions = self.progress.positions
         ends = self.topics.ends(self.member.topic, positions)
         for batch in self.backlog.interleaved({key: range(positions[key], end) for key, end in ends.items()}):
             self._copy(batch)
-            last = np.flatnonzero(np.diff(batch.partitions, append=-1))
-            positions |= zip(batch.partitions[last].tolist(), (batch.offsets[last] + 1).tolist(), strict=True)
-            self.progress.commit_soon()
+            rows = batch.last_rows()
+            positions |= zip(batch.partitions[rows].tolist(), (batch.offsets[rows] + 1).tolist(), strict=True)
+            self.progress.commit_async()
             if stop.requested or self.member.must_join():
                 break
         else:
@@ -117,7 +114,7 @@ class Rekeyer:
 
     def _copy(self, batch: Batch) -> None:
         if batch := without_tombstones(batch):
-            keys = self.keying.keys(records_of(batch))
+            keys = self.key_builder.keys(records_of(batch))
             order = in_time_order(batch)
             batch = batch.take(order)
             self.writer.write(keys.take(order), batch.values, batch.timestamps, batch.headers)
@@ -129,7 +126,7 @@ class Rekeyer:
         self.writer.write(Packed.of([None]), Packed.of([batch.data]))
 
     def _renew_claim(self) -> None:
-        claim = Claim(self._source_partitions, self.keying.fields, self.keying.found)
+        claim = Claim(self._source_partitions, self.key_builder.fields, self.key_builder.found)
         self.progress.metadata |= dict.fromkeys(self.progress.positions, claim.text())
 
     def _join(self, stop: Stop) -> None:
@@ -142,22 +139,18 @@ class Rekeyer:
         self._source_partitions = self.member.partition_count()
         commits = self.member.committed(range(self._source_partitions))
         claims = [claim for commit in commits.values() if (claim := Claim.parse(commit.metadata))]
-        known = min((claim.partitions for claim in claims), default=math.inf)
-        self.keying.found |= any(claim.found and claim.entity == self.keying.fields for claim in claims)
-        beginnings = self.topics.beginnings(topic, owned)
-        chosen = self.topics.starts(topic, owned, self.settings.beginning)
-        for key in owned:
-            # A partition that was added after the group began has no records from before it.
-            offset = (
-                commits[key].offset if key in commits else beginnings[key] if key >= known else chosen[key]
-            )
-            if offset < beginnings[key]:
+        first_added = min((claim.partitions for claim in claims), default=math.inf)
+        self.key_builder.found |= any(
+            claim.found and claim.entity == self.key_builder.fields for claim in claims
+        )
+        offsets = self.topics.starts(topic, owned, self.settings.beginning, first_added)
+        offsets |= {key: commit.offset for key, commit in commits.items()}
+        for key, beginning in self.topics.beginnings(topic, owned).items():
+            if (skipped := beginning - offsets[key]) > 0:
                 logs.warning(
-                    "records expired before they were copied",
-                    partition=key,
-                    skipped_records=beginnings[key] - offset,
+                    "records expired before they were copied", partition=key, skipped_records=skipped
                 )
-            self.progress.positions[key] = max(offset, beginnings[key])
+            self.progress.positions[key] = max(offsets[key], beginning)
         self._renew_claim()
         self.member.seek(self.progress.positions)
         self.progress.commit()

@@ -17,7 +17,7 @@ WEEK_MS = 7 * 86_400_000
 
 
 def ensure_target(topics: Topics, reader: RangeReader, source: Topic, name: str, partitions: int) -> Topic:
-    """`reader` reads the source."""
+    """Create the copy with its source's settings, or check an existing one. `reader` reads the source."""
     if not (target := topics.find(name)):
         return topics.ensure(name, partitions, _settings_of_copy(topics, reader, source))
     config, original = topics.config(name), topics.config(source.name)
@@ -53,6 +53,6 @@ def _retention_ms(config: dict[str, str]) -> float:
 
 def _oldest_age_ms(topics: Topics, reader: RangeReader, source: Topic) -> int:
     now = round(time.time() * 1000)
-    firsts = (next(reader.read(key, held), None) for key, held in topics.offsets_held(source).items())
+    firsts = (next(reader.read(key, held), None) for key, held in topics.offset_ranges(source).items())
     stamps = (batch.timestamps for batch in firsts if batch)
     return now - min((int(some[some >= 0].min(initial=now)) for some in stamps), default=now)

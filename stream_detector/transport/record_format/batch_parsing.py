@@ -1,4 +1,4 @@
-"""Compiled walks over Kafka's record batches (message format 2). Every read is checked against a bound.
+"""Compiled loops that parse Kafka's record batches (message format 2). Every read is bounds-checked.
 
 The layout is under "Record Batch" at https://kafka.apache.org/documentation/#recordbatch.
 """
@@ -15,12 +15,14 @@ CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20
 
 # The columns of the index, which has an entry for each batch.
 BODY, END, BASE_OFFSET, NEXT_OFFSET, EPOCH, CHECKSUM, ATTRIBUTES, BASE_TIME, PRODUCER, COUNT = range(10)
-# The columns of the table, which has an entry for each record. A string is a start, then a length.
+# The columns of the table, which has an entry for each record. KEY, VALUE and HEADERS take two columns each:
+# where the bytes start, and their length.
 PARTITION, OFFSET, TIMESTAMP, KEY, VALUE, HEADERS, COLUMNS = 0, 1, 2, 3, 5, 7, 9
 
 
 @compiled
 def _signed(data: Bytes, at: int, size: int) -> int:
+    """The big-endian integer of `size` bytes."""
     number = np.int64(np.int8(data[at]))
     for index in range(at + 1, at + size):
         number = number << 8 | np.int64(data[index])
@@ -29,7 +31,7 @@ def _signed(data: Bytes, at: int, size: int) -> int:
 
 @compiled
 def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """A number and the position after it, which is past `end` if the number is cut off."""
+    """A zigzag varint and the position after it, which is past `end` if the number is cut off."""
     bits = np.uint64(0)
     for index in range(at, min(at + 10, end)):
         bits |= np.uint64(data[index] & 0x7F) << np.uint64(7 * (index - at))
@@ -62,7 +64,7 @@ def index_batches(data: Bytes, index: Integers) -> int:
 
 
 @compiled
-def walk_records(data: Bytes, index: Integers, first_offset: int, table: Integers, most_bytes: int) -> int:
+def parse_records(data: Bytes, index: Integers, first_offset: int, table: Integers, most_bytes: int) -> int:
     """Fill `table` with the records from `first_offset` on. Returns how many, or -1 if any is malformed.
 
     It stops early when the table is full or holds `most_bytes` of records. The index's `BODY` and `COUNT`

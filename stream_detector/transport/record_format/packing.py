@@ -1,4 +1,4 @@
-"""Columns of records to Kafka's batches, for copying whole files and topics."""
+"""Writing columns of records as Kafka record batches, and hashing their keys to choose partitions."""
 
 import math
 import struct
@@ -13,10 +13,12 @@ from stream_detector.packed import Packed
 from stream_detector.transport.record_format.batch_parsing import HEADER_BYTES
 
 RECORD_OVERHEAD = 32
-"""More than a record's numbers can take."""
+"""An upper bound on the bytes of a record's size, attributes, time, offset and lengths."""
 _ZSTD = 4
-_CHECKED = struct.Struct(">hiqqqhii")
-_UNCHECKED = struct.Struct(">qiibI")
+_HEADER_START = struct.Struct(">qiibI")
+"""Base offset, length, leader epoch, format version, and the CRC of all that follows."""
+_HEADER_REST = struct.Struct(">hiqqqhii")
+"""Attributes, last offset delta, first and latest time, producer id, epoch and sequence, and record count."""
 
 
 def sizes(keys: Packed, values: Packed, headers: Packed) -> Integers:
@@ -27,34 +29,36 @@ def sizes(keys: Packed, values: Packed, headers: Packed) -> Integers:
 def pack(
     keys: Packed, values: Packed, headers: Packed, timestamps: Integers, max_bytes: float = math.inf
 ) -> bytearray:
-    """Compressed only if it would be over `max_bytes` otherwise."""
+    """One record batch. It is compressed only if it would be over `max_bytes` otherwise."""
     count, base = len(values), int(timestamps[0])
     batch = bytearray(HEADER_BYTES + int(sizes(keys, values, headers).sum()))
-    strings = (*_plain(keys), *_plain(values), *_plain(headers))
+    strings = (*_arrays(keys), *_arrays(values), *_arrays(headers))
     end = _write_records(np.frombuffer(batch, np.uint8), timestamps - base, *strings)
     del batch[end:]
     codec, latest = _ZSTD if end > max_bytes else 0, int(timestamps.max())
     if codec:
         batch[HEADER_BYTES:] = zstandard.compress(batch[HEADER_BYTES:])
-    _CHECKED.pack_into(batch, _UNCHECKED.size, codec, count - 1, base, latest, -1, -1, -1, count)
-    _UNCHECKED.pack_into(batch, 0, 0, len(batch) - 12, -1, 2, crc32c(memoryview(batch)[_UNCHECKED.size :]))
+    _HEADER_REST.pack_into(batch, _HEADER_START.size, codec, count - 1, base, latest, -1, -1, -1, count)
+    _HEADER_START.pack_into(
+        batch, 0, 0, len(batch) - 12, -1, 2, crc32c(memoryview(batch)[_HEADER_START.size :])
+    )
     return batch
 
 
 def key_hashes(keys: Packed) -> Integers:
-    """The hash by which Java's producer, and so most others, choose a key's partition."""
-    return _murmur2(*_plain(keys))
+    """MurmurHash2, by which Java's producer and most others choose a key's partition."""
+    return _murmur2(*_arrays(keys))
 
 
-def _plain(packed: Packed) -> tuple[Bytes, Integers]:
-    """One form for every caller, so that there is one compiled version."""
+def _arrays(packed: Packed) -> tuple[Bytes, Integers]:
+    """Always a read-only buffer and int64 spans, so that numba compiles each loop only once."""
     data = packed.data.view()
     data.flags.writeable = False
     return data, np.stack([packed.starts, packed.lengths]).astype(np.int64)
 
 
 @compiled
-def _put(out: Bytes, at: int, number: int) -> int:
+def _put_varint(out: Bytes, at: int, number: int) -> int:
     bits = np.uint64((number << 1) ^ (number >> 63))
     while bits >= np.uint64(0x80):
         out[at], at, bits = bits | np.uint64(0x80), at + 1, bits >> np.uint64(7)
@@ -86,10 +90,10 @@ def _write_records(
         key_length, value_length, header_length = key_spans[1, row], value_spans[1, row], header_spans[1, row]
         size = 1 + max(key_length, 0) + max(value_length, 0) + header_length
         for number in (time_deltas[row], row, key_length, value_length):
-            size += _put(scratch, 0, number)
-        at = _put(out, _put(out, _put(out, at, size) + 1, time_deltas[row]), row)
-        at = _copy(out, _put(out, at, key_length), keys, key_spans[0, row], key_length)
-        at = _copy(out, _put(out, at, value_length), values, value_spans[0, row], value_length)
+            size += _put_varint(scratch, 0, number)
+        at = _put_varint(out, _put_varint(out, _put_varint(out, at, size) + 1, time_deltas[row]), row)
+        at = _copy(out, _put_varint(out, at, key_length), keys, key_spans[0, row], key_length)
+        at = _copy(out, _put_varint(out, at, value_length), values, value_spans[0, row], value_length)
         at = _copy(out, at, headers, header_spans[0, row], header_length)
     return at
 

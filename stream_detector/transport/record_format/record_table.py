@@ -7,17 +7,10 @@ import numpy as np
 
 from stream_detector.arrays import Bytes, Integers
 from stream_detector.packed import Packed
-from stream_detector.transport.record_format.batch_parsing import (
-    COLUMNS,
-    HEADERS,
-    KEY,
-    OFFSET,
-    PARTITION,
-    TIMESTAMP,
-    VALUE,
-)
+from stream_detector.transport.record_format import batch_parsing as columns
+from stream_detector.transport.record_format.batch_parsing import HEADERS, KEY, VALUE
 
-_SPANS = [KEY, VALUE, HEADERS]
+_START_COLUMNS = [KEY, VALUE, HEADERS]
 
 
 @dataclass(frozen=True)
@@ -26,7 +19,7 @@ class Batch:
 
     data: Bytes
     table: Integers
-    """`table[column][record]`, with the columns of `walk`."""
+    """`table[column][record]`, with the columns of `batch_parsing`."""
 
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> "Batch":
@@ -37,7 +30,7 @@ class Batch:
         firsts = [batch.table[KEY, 0] for batch in batches]
         pieces = [batch.data[at : at + batch.size] for batch, at in zip(batches, firsts, strict=True)]
         sizes = np.array([len(piece) for piece in pieces])
-        table[_SPANS] += np.repeat(sizes.cumsum() - sizes - firsts, [len(batch) for batch in batches])
+        table[_START_COLUMNS] += np.repeat(sizes.cumsum() - sizes - firsts, [len(batch) for batch in batches])
         return cls(np.frombuffer(b"".join([piece.data for piece in pieces]), np.uint8), table)
 
     def __len__(self) -> int:
@@ -47,8 +40,12 @@ class Batch:
         return Batch(self.data, self.table[:, rows] if isinstance(rows, slice) else self.table.take(rows, 1))
 
     def before(self, offset: int) -> "Batch":
-        """Of a batch from one partition."""
+        """The records before `offset`, in a batch from one partition."""
         return self.take(slice(int(self.offsets.searchsorted(offset))))
+
+    def last_rows(self) -> list[int]:
+        """The row of each partition's last record."""
+        return [int(row) for row in np.flatnonzero(np.diff(self.partitions, append=-1))]
 
     @property
     def size(self) -> int:
@@ -58,16 +55,16 @@ class Batch:
 
     @property
     def partitions(self) -> Integers:
-        return self._column(PARTITION)
+        return self._column(columns.PARTITION)
 
     @property
     def offsets(self) -> Integers:
-        return self._column(OFFSET)
+        return self._column(columns.OFFSET)
 
     @property
     def timestamps(self) -> Integers:
         """In milliseconds."""
-        return self._column(TIMESTAMP)
+        return self._column(columns.TIMESTAMP)
 
     @property
     def keys(self) -> Packed:
@@ -89,4 +86,4 @@ class Batch:
         return Packed(self.data, self._column(column), self._column(column + 1))
 
 
-EMPTY = Batch(np.frombuffer(b"", np.uint8), np.zeros((COLUMNS, 0), np.int64))
+EMPTY = Batch(np.frombuffer(b"", np.uint8), np.zeros((columns.COLUMNS, 0), np.int64))
