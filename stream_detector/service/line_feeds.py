@@ -35,6 +35,8 @@ class _LineFeed:
     serving = True
 
     def __init__(self, models: ModelWatcher, group: str) -> None:
+        if models.redaction_unknown:
+            raise models.redaction_unknown
         self.detector = models.detector(Stream(group))
         self.finished = False
         self._models, self._ids = models, LineIds()

@@ -1,5 +1,6 @@
 """The model folder, watched for another version."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -42,7 +43,17 @@ class ModelWatcher:
         self._retry_at = 0.0
         self.known_versions: list[str] = []
         """Every version that the folder has been seen to hold, oldest first."""
-        self._use(self.load(version))
+        self.redaction_unknown: UserError | None = None
+        """Set if the current version is too damaged to tell what it redacts. Raise it, unless the group's
+        commits tell what was redacted so far."""
+        try:
+            model = self.load(version)
+        except UserError as damage:
+            if version:
+                raise
+            self._use_previous(damage)
+        else:
+            self._use(model)
 
     def load(self, version: str | None) -> Model:
         return folder.load(self._path, version)
@@ -86,6 +97,22 @@ class ModelWatcher:
             self._metrics.add(catalogue.MODEL_RELOADS)
             logs.info("switching model", model=model.id)
         return model
+
+    def _use_previous(self, damage: UserError) -> None:
+        """Serve the version before a damaged one, as a running service would, unless it redacts less."""
+        try:
+            model = self.load(folder.previous_version(self._path))
+        except UserError:
+            raise damage from None
+        place = folder.version_folder(self._path, folder.current_version(self._path))
+        try:
+            redaction = json.loads((place / "model.json").read_bytes())["redaction"]
+            if self._redaction_error(redaction["fields"] if redaction else [], model):
+                raise UserError(f"{damage}, since version {model.id} before it redacts less")
+        except (OSError, ValueError, LookupError, TypeError):
+            self.redaction_unknown = UserError(f"{damage}, since version {model.id} may redact less")
+        self._use(model)
+        self._report_problem(str(damage))
 
     def _redaction_error(self, hidden: Sequence[str], model: Model) -> UserError | None:
         covered = [*redacted_fields(model), *self.settings.redact, *self._unredact]

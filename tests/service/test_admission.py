@@ -17,7 +17,8 @@ WITH_KEY = {"variables": {"STREAM_DETECTOR_REDACT_KEY": KEY}}
 
 
 @pytest.fixture(scope="module")
-def redacting(tmp_path_factory):
+def redacting(payments_model, tmp_path_factory):
+    """Trained after `payments_model`, so that it is the later version in a folder with both."""
     return train_on_payments(tmp_path_factory.mktemp("redacting") / "model", redact="card", redact_key=KEY)
 
 
@@ -79,6 +80,20 @@ def test_a_shadow_run_needs_its_own_group_and_stays_on_its_version(pipeline, wit
     assert (service.metric("model_reloads_total"), live.metric("rebalances_total")) == (0, 1)
     shadow.assert_undisturbed()
     pipeline.assert_undisturbed()
+
+
+@pytest.mark.parametrize("file", ["weights.safetensors", "model.json"])
+def test_a_start_on_a_damaged_version_never_falls_back_to_one_that_redacts_less(
+    pipeline, redacting, tmp_path, file
+):
+    folder = shutil.copytree(pipeline.model, tmp_path / "model")
+    publish(redacting, folder)
+    service = pipeline.create().run(model=folder, **WITH_KEY).ready()
+    (folder / "versions" / load(redacting).id / file).write_text("damaged")
+    service.stop()
+    inputs = [{}, {"group": f"{pipeline.group}-new"}, {"input": "-"}]
+    for run in [pipeline.run(model=folder, **options, **WITH_KEY) for options in inputs]:
+        assert "damaged" in run.fails()
 
 
 def test_a_model_that_redacts_less_takes_over_only_when_told(pipeline, redacting, tmp_path):

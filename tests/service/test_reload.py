@@ -37,6 +37,22 @@ def test_only_a_whole_model_takes_over(pipeline, newer, tmp_path):
     assert {alert["model"] for alert in pipeline.alerts()} == {old.id, new.id}
 
 
+def test_a_start_on_a_damaged_version_serves_the_one_before_until_it_is_repaired(pipeline, newer, tmp_path):
+    folder, old, new = shutil.copytree(pipeline.model, tmp_path / "model"), load(pipeline.model), load(newer)
+    publish(newer, folder)
+    pipeline.create().send(payments(500))
+    (folder / "versions" / new.id / "weights.safetensors").write_text("damaged")
+    (entry,) = pipeline.drain(model=folder).logs("keeping the model in use")
+    assert entry["model"] == old.id and new.id in entry["problem"]
+    pipeline.assert_undisturbed()
+
+    shutil.rmtree(folder / "versions" / new.id)  # now only the group's commits tell what was redacted
+    service = pipeline.run(model=folder).ready().reaches("model_info", 1, model=old.id)
+    assert service.metric("model_reload_failing") == service.metric("model_reload_failures_total") == 1
+    publish(newer, folder)
+    service.reaches("model_info", 1, model=new.id).reaches("model_reload_failing", 0)
+
+
 def test_a_rollback_reaches_a_running_service_and_keeps_its_entities(pipeline, start, newer, tmp_path):
     folder, old, events = (
         shutil.copytree(pipeline.model, tmp_path / "model"),

@@ -45,6 +45,11 @@ class Admission:
         self._started = round(time.time(), 3)
         self._watch_until: float | None = None
         self._commits, owners = self._wait_out_conflicts()
+        # An owner with no versions is from release 0.1.0, whose commits do not say what was redacted.
+        if models.redaction_unknown and not any(
+            each.versions and self._is_same_folder(each) for each in owners
+        ):
+            raise models.redaction_unknown
         for owner in owners:
             models.keep_redacted(owner.redacted, owner.model)
         self._fit = _fit_check(models.current, clients.schemas)
