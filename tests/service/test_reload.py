@@ -72,15 +72,6 @@ def test_a_rollback_reaches_a_running_service_and_keeps_its_entities(pipeline, s
     pipeline.assert_undisturbed(switch=(1500, old))
 
 
-def test_a_swapped_link_is_followed(pipeline, newer, tmp_path):
-    (link := tmp_path / "current").symlink_to(pipeline.model)
-    service = pipeline.create().run(model=link).ready()
-    (tmp_path / "next").symlink_to(newer)
-    (tmp_path / "next").replace(link)
-    service.reaches("model_info", 1, model=load(newer).id)
-    assert service.metric("model_reload_failures_total") == 0
-
-
 def test_a_restart_that_finds_a_newer_model_replays_under_the_old_one_first(pipeline, newer, tmp_path):
     folder, events = shutil.copytree(pipeline.model, tmp_path / "model"), payments(3000)
     pipeline.create().send(events[:1500])

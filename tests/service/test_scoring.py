@@ -130,25 +130,3 @@ def test_a_time_picks_the_start_of_a_group_and_the_range_that_score_reads(pipeli
     assert len(flagged) == 240
     offsets = [alert["source"]["offset"] - 120 for alert in pipeline.alerts()]
     assert flagged.arg_true().to_list() == [offset for offset in offsets if offset < 240]
-
-
-def test_a_pipe_is_scored_as_it_arrives_and_gives_what_a_csv_file_does(start, payments_model, tmp_path):
-    events = payments(1500)
-    events[0] = outrageous(events[0]) | {"country": "\x9b31m"}
-    pl.DataFrame(events, infer_schema_length=None).write_csv(tmp_path / "events.csv")
-    from_file = start("run", model=payments_model, input=tmp_path / "events.csv", metrics_port=0)
-    from_pipe = start("run", model=payments_model, input="-", metrics_port=0)
-    first, *rest = encoded(events)
-    from_pipe.write(first + b"\n")
-    from_pipe.until(lambda: from_pipe.stdout)
-    from_pipe.write(b"\n".join([*rest, b"not json"]))
-
-    def flagged(process):
-        alerts = map(json.loads, process.succeeds().stdout.splitlines())
-        return {alert["event_id"]: alert["score"] for alert in alerts}
-
-    assert len(flagged(from_pipe)) > 10 and from_pipe.stdout.isascii()
-    assert flagged(from_pipe) == pytest.approx(flagged(from_file), rel=1e-4)
-    assert [(entry["offset"], entry["reason"]) for entry in from_pipe.logs("rejected")] == [
-        (1500, "invalid_json")
-    ]

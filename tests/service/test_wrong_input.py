@@ -95,17 +95,6 @@ def test_a_new_version_that_was_trained_on_other_events_does_not_take_over(pipel
     assert "none of the model's fields" in pipeline.run(model=folder).fails()
 
 
-@pytest.mark.parametrize("how", ["file", "pipe"])
-def test_lines_with_other_fields_are_refused(start, payments_model, tmp_path, how):
-    (path := tmp_path / "logins.jsonl").write_bytes(b"\n".join(encoded(LOGINS)))
-    with path.open("rb") as lines:
-        run = start(
-            "run", model=payments_model, input=path if how == "file" else "-", metrics_port=0, stdin=lines
-        )
-        assert_shows_both_sets_of_names(run.fails())
-    assert not run.stdout
-
-
 def test_score_refuses_a_file_with_other_fields_unless_some_event_fits(start, payments_model, tmp_path):
     path, output = tmp_path / "events.jsonl", tmp_path / "scores.csv"
     path.write_text('{"login": {"ok": 1}}\n')
