@@ -64,7 +64,7 @@ def scrapes(model, events):
             reporter.count_events(verdicts)
             reporter.count_alerts(verdicts.alerts())
         reporter.count_alerts(detector.silences(0, PRESENT.timestamp() + 60 * minute))
-        reporter.update_gauges(detector)
+        reporter.update_gauges(detector.model, detector.health())
         metrics.set(catalogue.LAST_PROGRESS, 60 * minute)  # promtool's clock starts at 0
         for sample in (sample for family in metrics.collect() for sample in family.samples):
             series[sample.name, *sample.labels.items()][scrape] = f"{sample.value:f}"

@@ -196,8 +196,9 @@ def test_every_command_logs_in_and_debug_logs_hold_no_secret_or_value(
     events[5]["amount"] = "a-private-value"
     (tmp_path / "events.jsonl").write_bytes(b"\n".join(encoded(events)))
     (tmp_path / "password").write_text(PASSWORD + "\n")
-    login = secured.sasl | {"sasl_mechanism": "SCRAM-SHA-512", "sasl_username": "ann", "log_level": "debug"}
+    login = secured.sasl | {"sasl_mechanism": "SCRAM-SHA-512", "sasl_username": "ann"}
     login["variables"] = {"STREAM_DETECTOR_SASL_PASSWORD_FILE": str(tmp_path / "password")}
+    login["variables"]["STREAM_DETECTOR_LOG_LEVEL"] = "debug"
     raw, caught_up = f"{pipeline.group}-raw", {"until_caught_up": True}
     processes = [
         start("replay", tmp_path / "events.jsonl", topic=raw, **login).succeeds(),
@@ -209,7 +210,7 @@ def test_every_command_logs_in_and_debug_logs_hold_no_secret_or_value(
     pipeline.assert_undisturbed()
     assert list(map(json.loads, processes[-1].stdout.splitlines())) == pipeline.alerts()
     logged = "".join(process.stderr for process in processes)
-    assert "dead letter" in logged
+    assert "dead letter" in logged and '"level": "debug"' in logged
     assert not [text for text in (PASSWORD, "a-private-value", "card-") if text in logged]
 
 
