@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 
 from stream_detector import Detector
+from stream_detector.simulation.events import simulate
+from tests.support.payments import ROLES
 from tests.support.records import FIELDS, gaussian, judged, model_of, shifted, summary_of
 
 EVENTS = 200_000
@@ -109,3 +111,33 @@ def test_one_wild_field_among_many_is_flagged_and_named():
 def test_the_first_event_has_the_calibrated_threshold(model):
     verdicts = judged(model, [dict.fromkeys(FIELDS, 1000)])
     assert verdicts.thresholds[0] == model.calibration.threshold(TARGET) and verdicts.flagged[0]
+
+
+@pytest.mark.parametrize(("rows", "seed"), [(50, 0), (50, 1), (100, 0), (100, 1)])
+def test_a_short_history_catches_a_field_far_outside_it(rows, seed):
+    model = model_of(gaussian(rows, seed), seed=seed)
+    assert judged(model, shifted(gaussian(50, seed=20), "c", 150)).flagged.all()
+    assert judged(model, gaussian(20_000, seed=21)).flagged.mean() < 2 * TARGET
+
+
+RARE_CATEGORIES_SCORE_HIGHER = pytest.mark.xfail(
+    reason="one amount of 2,800, against at most 344 in history, scores below history's rarest categories"
+)
+
+
+@pytest.mark.parametrize(
+    ("seed", "amount"),
+    [
+        (4, 88_074),
+        (5, pl.col("amount") * 500),
+        pytest.param(4, pl.col("amount") * 500, marks=RARE_CATEGORIES_SCORE_HIGHER),
+    ],
+)
+def test_a_short_history_of_payments_catches_a_gross_amount(seed, amount):
+    payments = simulate("transactions", 2000, anomalies=0, seed=seed)
+    model, later = model_of(payments[:1000], seed=seed, **ROLES), payments[1000:]
+    gross = np.arange(later.height) % 20 == 0
+    events = later.with_columns(amount=pl.when(pl.Series(gross)).then(amount).otherwise("amount"))
+    flagged = judged(model, events).flagged
+    assert flagged[gross].all()
+    assert flagged[~gross].mean() < 10 * TARGET

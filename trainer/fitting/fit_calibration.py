@@ -7,7 +7,14 @@ from stream_detector.autoencoder.reconstruction import Autoencoder
 from stream_detector.features.encoder import Encoded
 from stream_detector.model.calibration import Calibration
 from stream_detector.model.scorer import QuantileMap, Scorer, total_surprise
-from trainer.fitting.tails import RARITIES, independent_rows, log_quantiles, margins
+from trainer.fitting.tails import (
+    RARITIES,
+    hill_tail_index,
+    independent_rows,
+    log_ceiling,
+    log_quantiles,
+    margins,
+)
 
 _WORST_COLUMN_PENALTY = np.log(3)
 """The worst column decides a score only when it is three times as rare as the overall error."""
@@ -17,12 +24,15 @@ both tails are extrapolated, so they are not compared."""
 _NOISE_FACTOR, _RISE_LIMITS = 1.6, (1.75, 4.0)
 """The rolling threshold may rise as far as it would need to, at an alert rate of 0.1%, if every measure
 varied 1.6 times as much. That factor is kept within the limits."""
+_MAP_TAIL_INDEX = 0.25
+"""For the ceiling on a quantile map. Without one, a rare category could outscore a gross anomaly."""
+_LIGHT_TAIL, _HEAVY_TAIL = 0.2, 0.4
+"""About the tail index that Hill's estimator gives for Gaussian values, and for Student's t(3)."""
 
 
 def fit_scorer(autoencoder: Autoencoder, held_out: Encoded) -> Scorer:
     overall, worst, _ = autoencoder.errors(held_out.inputs)
-    least_slope = _least_slope(held_out)
-    errors = _increasing(log_quantiles(overall, len(overall)), least_slope)
+    errors = _map_quantiles(overall, _least_slope(held_out))
     mapped = np.clip(np.log(len(overall) / 5), *_LAST_MAPPED_RARITY) >= RARITIES
 
     def quantile_map(quantiles: Floats, log_errors: Floats) -> QuantileMap:
@@ -34,32 +44,51 @@ def fit_scorer(autoencoder: Autoencoder, held_out: Encoded) -> Scorer:
     )
     return Scorer(
         autoencoder=autoencoder,
-        worst=quantile_map(np.exp(_increasing(log_quantiles(worst + 1e-3, len(worst)), 0.03)), penalised),
+        worst=quantile_map(np.exp(_map_quantiles(worst + 1e-3, 0.03)), penalised),
         surprise=quantile_map(_surprise_quantiles(total_surprise(held_out.surprises)), errors),
     )
 
 
-def calibrate(scorer: Scorer, held_out: Encoded, measures: int) -> tuple[Calibration, Floats]:
-    """Also returns the held-out scores. `measures` is how many of the inputs are not one-hot."""
+def calibrate(scorer: Scorer, held_out: Encoded, measures: Floats) -> tuple[Calibration, Floats]:
+    """Also returns the held-out scores.
+
+    `measures` is the inputs that are not one-hot, for the fitted rows too. They are many more values than the
+    held-out scores, so they show better whether a short history has heavy tails.
+    """
     scores = scorer.score(held_out.inputs, held_out.surprises)
     least_slope = _least_slope(held_out)
     independent = independent_rows(scores)
     log_scores = _increasing(log_quantiles(scores, independent), least_slope)
 
     noisier = held_out.inputs.copy()
-    noisier[:, :measures] *= _NOISE_FACTOR
+    noisier[:, : measures.shape[1]] *= _NOISE_FACTOR
     needed = log_quantiles(scorer.score(noisier, held_out.surprises), independent) - log_scores
     largest_rise = np.clip(np.exp(np.interp(np.log(1000), RARITIES, needed)), *_RISE_LIMITS)
 
+    ceiling = log_ceiling(scores, independent, _score_tail_index(measures, least_slope))
+    log_thresholds = np.minimum(log_scores + margins(log_scores, len(scores), independent), ceiling)
+    log_scores = np.minimum(log_scores, ceiling)
     calibration = Calibration(
         rarities=RARITIES,
         log_scores=log_scores,
-        margins=margins(log_scores, len(scores), independent) + 1e-6,  # so that a tie is not flagged
+        margins=log_thresholds - log_scores + 1e-6,  # so that a tie is not flagged
         reach=largest_rise,
         rows=len(scores),
         independent_rows=independent,
     )
     return calibration, scores
+
+
+def _score_tail_index(measures: Floats, least_slope: float) -> float:
+    """A heavy tail of the inputs passes to the score. Gaussian extremes average out over a wide event."""
+    if_gaussian = min(2 * least_slope, _LIGHT_TAIL)
+    of_inputs = hill_tail_index(abs(measures))
+    return float(np.interp(of_inputs, (_LIGHT_TAIL, _HEAVY_TAIL), (if_gaussian, _HEAVY_TAIL)))
+
+
+def _map_quantiles(values: Floats, least_slope: float) -> Floats:
+    ceiling = log_ceiling(values, len(values), _MAP_TAIL_INDEX)
+    return _increasing(np.minimum(log_quantiles(values, len(values)), ceiling), least_slope)
 
 
 def _surprise_quantiles(totals: Floats) -> Floats:

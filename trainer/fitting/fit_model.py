@@ -60,7 +60,7 @@ def fit(history: History, skipped: dict[str, str], options: TrainingOptions, pro
     progress("Calibrating", 0)
     prototypes = fit_prototypes(fitted, len(encoder.centres), options.seed)
     scorer = fit_scorer(_whitened_autoencoder(network, prototypes, fitted, validation), held_out)
-    calibration, held_out_scores = calibrate(scorer, held_out, len(encoder.centres))
+    calibration, held_out_scores = calibrate(scorer, held_out, sampled.inputs[:, : len(encoder.centres)])
     model = Model(
         roles=history.roles,
         event_schema=history.schema,

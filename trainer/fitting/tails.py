@@ -19,6 +19,10 @@ _POWERS = np.array([1e-3, 0.25, 0.5, 1, 1.5, 2, 3])[:, None]
 """The candidate shapes of the tail: near 0 is a power law, 1 is exponential and 2 is like a Gaussian."""
 _LOG_EXCESSES = np.append(0, np.geomspace(1e-5, 30, 600))
 """The grid of `log(value / start of the tail)` on which the fitted tail is evaluated."""
+_HEADROOM = 1.25
+"""A ceiling starts at this multiple of the sample's highest value."""
+_LONG_SAMPLE = 2000
+"""With this many rows the fitted tail can be trusted, and has no ceiling."""
 
 
 def log_quantiles(values: Floats, independent: float) -> Floats:
@@ -50,6 +54,25 @@ def margins(quantiles: Floats, rows: int, independent: float) -> Floats:
     slopes = np.interp(measured + 0.5, RARITIES, quantiles) - np.interp(measured - 0.5, RARITIES, quantiles)
     errors: Floats = slopes * (1 / np.sqrt(independent * np.exp(-measured)) - _TOLERATED_ERROR).clip(min=0)
     return errors
+
+
+def log_ceiling(values: Floats, independent: float, tail_index: float) -> Floats:
+    """An upper limit for `log_quantiles`, which from a short sample can be thousands of times its maximum.
+
+    It is Weissman's estimator for a Pareto tail, started a little above the maximum:
+    `1.25 * maximum * max(1 / (rate * independent), 1) ** tail_index`.
+    """
+    if len(values) >= _LONG_SAMPLE:
+        return np.full(len(RARITIES), np.inf)
+    past_the_sample = (RARITIES - np.log(independent)).clip(min=0)
+    return np.asarray(np.log(_HEADROOM * values.max()) + tail_index * past_the_sample)
+
+
+def hill_tail_index(values: Floats) -> float:
+    """Hill's estimator, the mean of `log(value / start of the tail)`. A heavier tail has a higher index."""
+    descending = np.sort(values[values > 0])[::-1]
+    tail = _tail_rows(len(descending))
+    return float(np.log(descending[:tail] / descending[tail]).mean()) if tail else 0.0
 
 
 def independent_rows(values: Floats) -> float:
