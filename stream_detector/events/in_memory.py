@@ -13,7 +13,7 @@ from stream_detector.events.decoding.decoder import Decoder
 from stream_detector.events.files.csv_rows import Chunk
 from stream_detector.events.schema import Schema
 from stream_detector.events.source import TableSource, as_records
-from stream_detector.events.values.coerce import plain_table
+from stream_detector.events.values.coerce import plain_columns
 
 InMemory: TypeAlias = pl.DataFrame | Sequence[Mapping[str, Any]]
 
@@ -33,5 +33,6 @@ class InMemoryReader:
             events = []
         if isinstance(events, Sequence):
             return self._decoder.decode(as_records(events, first_offset))
-        [batch] = TableSource(lambda: [Chunk(plain_table(events))], "the table").events(self._schema)
+        chunk = Chunk(pl.DataFrame(plain_columns(events)))
+        [batch] = TableSource(lambda: [chunk], "the table").events(self._schema)
         return replace(batch, offsets=batch.offsets + first_offset)

@@ -52,8 +52,10 @@ class InputCheck:
 
     def search(self, batches: Iterable[Records]) -> None:
         """Look at records until the check passes, or for `_SEARCHED_RECORDS`."""
+        if self.passed:
+            return
         searched = 0
-        for records in () if self.passed else batches:
+        for records in batches:
             for first in range(0, len(records), _RECORDS_AT_ONCE):
                 self._look_at(records.values.take(slice(first, first + _RECORDS_AT_ONCE)))
                 if self.passed:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
@@ -34,7 +35,7 @@ _DICTS_A_BATCH = 10_000
 @runtime_checkable
 class Source(Protocol):
     def frames(self) -> Iterator[pl.DataFrame]:
-        """Raw columns in one or more bounded batches, whose columns and types may differ."""
+        """Raw columns in bounded batches, whose columns and types may differ."""
 
     def events(self, schema: Schema) -> Iterator[Events]:
         """Every row, in order. Raises `UserError` if a table lacks a needed column, or records lack all."""
@@ -87,7 +88,6 @@ class RecordSource:
     def frames(self) -> Iterator[pl.DataFrame]:
         self.require_any(())
         parser, reader = RecordParser((), self._schemas), FrameReader()
-        empty = True
         for records in self._read():
             parsed = parser.parse(records.values)
             self._refuse_other_encoding(parsed)
@@ -98,9 +98,6 @@ class RecordSource:
                 frame = frame.hstack(own_fields(records, own).get_columns())
                 # An unreadable record would count as an event that lacks every field.
                 yield frame[np.delete(np.arange(len(records)), list(parsed.rejected))]
-                empty = False
-        if empty:
-            yield pl.DataFrame()
 
     def events(self, schema: Schema) -> Iterator[Events]:
         self.require_any(identifying_fields(schema))
@@ -134,9 +131,8 @@ class TableSource:
             if frame.height:
                 columns, rejected = coerce(frame, schema)
                 offsets = np.arange(offset, offset + frame.height)
-                yield Events(
-                    columns, rejected | chunk.rejected, np.zeros_like(offsets), offsets, _rows_of(frame)
-                )
+                partitions, originals = np.zeros_like(offsets), partial(_rows, frame)
+                yield Events(columns, rejected | chunk.rejected, partitions, offsets, originals)
             offset += frame.height
 
 
@@ -165,8 +161,8 @@ class _Chain:
                 yield events
 
 
-def _rows_of(frame: pl.DataFrame) -> Callable[[Sequence[int]], list[dict[str, Any]]]:
-    return lambda rows: as_strict_json(frame[np.array(rows, np.int64)].to_dicts())
+def _rows(frame: pl.DataFrame, rows: Sequence[int]) -> Any:
+    return as_strict_json(frame[np.array(rows, np.int64)].to_dicts())
 
 
 def as_records(events: Sequence[Mapping[str, Any]], first_offset: int) -> Records:

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from stream_detector.arrays import Floats
-from stream_detector.events.files.csv_locale import EITHER_MARK
 from stream_detector.events.schema import FieldType, TimeStyle
 from stream_detector.events.values.scalars import (
+    EITHER_MARK,
     FALSE_WORDS,
     TRUE_WORDS,
     booleans,
@@ -76,10 +76,8 @@ def _type_of_text(column: pl.Series, sample: pl.Series) -> FieldType | Skipped:
     if _share(sample.str.contains(r"(?s)^(\[.*\]|\{.*\})$")) > 0.5:
         return _NESTED
     dated = times(sample, TimeStyle()).is_not_null() & numbers(sample).is_null()
-    if (
-        _share(dated | sample.str.contains(EITHER_ORDER + r"|^[0-9]{1,2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"))
-        > 0.8
-    ):
+    clock_time = sample.str.contains(r"^[0-9]{1,2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$")
+    if _share(dated | clock_time | sample.str.contains(EITHER_ORDER)) > 0.8:
         return _TIMESTAMP
     if _share(sample.str.count_matches(r"\s+") >= 4) > 0.5 and sample.n_unique() > max(len(sample) / 2, 10):
         return Skipped("free text")

@@ -10,7 +10,7 @@ from stream_detector.events import limits
 from stream_detector.events.decoding.raw_records import KEY, TIMESTAMP
 from stream_detector.events.names import fold, match, nearest
 from stream_detector.events.schema import FieldType, Schema, TimeStyle
-from stream_detector.events.values.coerce import convert, plain
+from stream_detector.events.values.coerce import convert, plain_columns
 from stream_detector.events.values.scalars import categories, numbers
 from stream_detector.events.values.times import EITHER_ORDER, date_digits, refuse_day_numbers
 from stream_detector.settings.options import TrainingOptions
@@ -43,7 +43,7 @@ def infer(
     options = options or TrainingOptions()
     if sample.is_empty():
         raise UserError("the history holds no readable events; give a file or a time range that has some")
-    columns = {column.name: column for column in plain(sample)}
+    columns = plain_columns(sample)
     keyed = redacted_fields.keyed_by_values(redacted_fields.single_valued(options.redact, columns), columns)
     columns = _with_given_names(
         {name: column for name, column in columns.items() if name not in keyed}, roles
@@ -55,9 +55,10 @@ def infer(
     shown = {name: column for name, column in columns.items() if name in redacted or name not in unused}
     hashed = {*redacted, *redacted_fields.copies(redacted, shown)}
     declared = _types_of_roles(roles)
-    style = TimeStyle(roles.time_zone)
+    style = TimeStyle(time_zone=roles.time_zone)
     if roles.time:
-        style = TimeStyle(roles.time_zone, options.date_order, _date_digits(columns[roles.time]))
+        digits = _date_digits(columns[roles.time])
+        style = TimeStyle(time_zone=roles.time_zone, date_order=options.date_order, date_digits=digits)
         _check_times(columns[roles.time], style)
     if roles.label:
         normal = _normal_rows(columns[roles.label])
@@ -96,11 +97,9 @@ def infer(
     unlearned = [name for name in redacted if name not in fields]
     schema = Schema(
         fields=fields | dict.fromkeys(unlearned, FieldType.CATEGORY),
-        time_zone=style.zone,
-        date_order=style.date_order,
-        date_digits=style.date_digits,
         optional=(*optional, *unlearned),
         redacted=tuple(redacted),
+        **dict(style),
     )
     return Inference(schema, measured, skipped)
 

@@ -47,7 +47,7 @@ class ColumnReader:
         blocks, first = [], 0
         for field_type, fields in self._fields_by_type.items():
             its_cells = cells.take(slice(first, first + len(fields)))
-            blocks.append(Block(fields, *its_cells.typed(field_type, self._schema.time_style)))
+            blocks.append(Block(fields, *its_cells.typed(field_type, self._schema)))
             first += len(fields)
         columns, rejected = assemble(blocks, self._schema, events.count)
         for row in np.flatnonzero(findings > msgpack_columns.UNKNOWN_FIELD).tolist():
@@ -117,7 +117,7 @@ class _Cells:
             usual = ((self.kinds == FLOAT) | (self.kinds == INTEGER)) & np.isfinite(floats)
             return self._completed(floats, usual, field_type, style)
         if field_type is FieldType.TIME:
-            micros = instants(self.data, *self._text_spans(), style.zone == "UTC")
+            micros = instants(self.data, *self._text_spans(), style.time_zone == "UTC")
             return self._completed(micros, micros != OTHER_SHAPE, field_type, style)
         if field_type is FieldType.CATEGORY and self._kinds_present() == [TEXT]:
             texts, data = self._texts()
@@ -130,9 +130,9 @@ class _Cells:
 
     def untyped(self) -> pl.Series:
         """Values of one kind keep it. A mixture becomes text, which converts to the same values."""
-        columns = [self._of_kind(kind) for kind in self._kinds_present()] or [
-            nulls(len(self.kinds), pl.Null())
-        ]
+        columns = [self._of_kind(kind) for kind in self._kinds_present()]
+        if not columns:
+            return nulls(len(self.kinds), pl.Null())
         if len(columns) == 1:
             return columns[0]
         return pl.select(pl.coalesce(column.cast(pl.String) for column in columns)).to_series()

@@ -89,9 +89,8 @@ class RecordParser:
     def _parse_all(self, values: list[bytes]) -> tuple[list[Any], dict[int, Rejection]]:
         if not is_framed(values[0]):
             return self._json.parse_all(values, self._parse_one)
-        events = list(
-            map(self._parse_one, values)
-        )  # the rest are likely framed too, and slow to fail as JSON
+        # The rest are likely framed too, and slow to fail as JSON.
+        events = list(map(self._parse_one, values))
         rejected = {row: event for row, event in enumerate(events) if isinstance(event, Rejection)}
         return [{} if row in rejected else event for row, event in enumerate(events)], rejected
 

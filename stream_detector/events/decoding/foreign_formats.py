@@ -30,9 +30,10 @@ def foreign_format(value: bytes, rejection: Rejection) -> str | None:
         return f"{rejection.detail}; {_FRAMED[rejection]}"
     if rejection.reason not in ("not_utf8", "invalid_json"):
         return None
-    name = next((name for signature, name in _SIGNATURES.items() if value.startswith(signature)), None)
-    name = name or ("MessagePack" if _is_messagepack(value) else "Protobuf" if _is_protobuf(value) else None)
-    return name and f"{name}, which is not read; {_CONVERT}"
+    names = [name for signature, name in _SIGNATURES.items() if value.startswith(signature)]
+    names += ["MessagePack"] if _is_messagepack(value) else []
+    names += ["Protobuf"] if _is_protobuf(value) else []
+    return f"{names[0]}, which is not read; {_CONVERT}" if names else None
 
 
 def _is_messagepack(value: bytes) -> bool:

@@ -66,9 +66,8 @@ def name_tables(fields: Sequence[str]) -> tuple[Hashes, Integers]:
     loose = {name: exact[field] for name, field in loose_names(fields).items()}
     for table, by_name in enumerate((exact, loose)):
         names = Packed.of([name.encode() for name in by_name])
-        for hashed, slot in zip(
-            fnv1a(names.data, names.starts, names.lengths), by_name.values(), strict=True
-        ):
+        name_hashes = fnv1a(names.data, names.starts, names.lengths)
+        for hashed, slot in zip(name_hashes, by_name.values(), strict=True):
             place = hashed % size
             while slots[table, place] >= 0:
                 place = (place + 1) % size
@@ -185,9 +184,8 @@ def walk(
                 depth += 1
                 if named and kind == _OBJECT and depth < nesting:
                     exact_paths[depth] = (exact ^ _DOT) * FNV_PRIME
-                    folded_paths[depth] = (
-                        hashed(folded_paths[named_depth], key, size, True) ^ _DOT
-                    ) * FNV_PRIME
+                    folded = hashed(folded_paths[named_depth], key, size, True)
+                    folded_paths[depth] = (folded ^ _DOT) * FNV_PRIME
                     named_depth, left, fields = depth, value, fields + value
         findings[row] |= TOO_MANY_FIELDS if fields > most_fields else 0
     return findings

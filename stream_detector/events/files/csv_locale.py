@@ -14,7 +14,6 @@ from stream_detector.events.values.scalars import MISSING_WORDS
 from stream_detector.events.values.times import DOTTED_DATE, EITHER_ORDER, year_first
 from stream_detector.settings.reading import DateOrder, ReadingSettings
 
-EITHER_MARK = r"^\s*-?[1-9][0-9]{0,2},[0-9]{3}\s*$"
 _SIGNS = r"[\s\p{Sc}%()+\u2212-]*"
 _NUMBER_END = f"(?:[eE][+-]?[0-9]+)?{_SIGNS}$"
 _WITH_COMMA = rf"^{_SIGNS}(?:[1-9][0-9]?[0-9]?(?:\.[0-9]{{3}})+|[0-9][0-9\s']*)(?:,[0-9]+)?{_NUMBER_END}"
@@ -57,7 +56,7 @@ class Locale:
 
     def rewrite(self, frame: pl.DataFrame) -> pl.DataFrame:
         pointed = [frame[name] for name, mark in self.marks.items() if mark == "point"]
-        has_groups = pointed and pl.concat(pointed).str.contains(",", literal=True).any()
+        has_groups = bool(pointed) and pl.concat(pointed).str.contains(",", literal=True).any()
         return frame.with_columns(
             *(map(_without_groups, pointed) if has_groups else ()),
             *(_comma_to_point(frame[name]) for name, mark in self.marks.items() if mark == "comma"),
@@ -91,9 +90,8 @@ def _count_forms(frame: pl.DataFrame) -> list[tuple[str, str, int]]:
     forms = [pl.when(test).then(pl.lit(form)) for form, test in (_DATE_FORMS | _NUMBER_FORMS).items()]
     # The columns are stacked under names that no header can have, and then matched all at once.
     cells = frame.unpivot(variable_name="", value_name=" value").lazy().filter(~_matches(MISSING_WORDS))
-    return (
-        cells.select("", form=pl.coalesce(*forms, pl.lit("text"))).group_by("", "form").len().collect().rows()
-    )
+    counts = cells.group_by("", form=pl.coalesce(*forms, pl.lit("text"))).len()
+    return counts.collect().rows()
 
 
 def _mostly(wanted: Iterable[str], counts: dict[str, Counter[str]]) -> dict[str, Counter[str]]:

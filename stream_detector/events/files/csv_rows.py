@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import IO
 
 import polars as pl
@@ -43,15 +44,12 @@ def csv_chunks(stream: IO[bytes], reading: ReadingSettings, file: str) -> Iterat
         raise UnicodeError
     layout = find_layout(lines, reading.separator, file)
     text = "".join(lines[layout.lines_before_rows :])
-    del lines
-    while True:
-        following = next(texts, None)
+    del lines  # or this generator would keep them until the end of the file
+    for following in chain(texts, [""]):
         chunk, unfinished = _read_with_polars(text, layout), ""
         if chunk is None:
-            chunk, unfinished = _read_with_csv_module(text, layout, last=following is None)
+            chunk, unfinished = _read_with_csv_module(text, layout, last=not following)
         yield chunk
-        if following is None:
-            return
         text = unfinished + following
 
 
@@ -73,7 +71,8 @@ def _read_with_polars(text: str, layout: Layout) -> Chunk | None:
     if not all(layout.names) or text.startswith("\ufeff") or _has_long_line(text):
         return None
     ends = rf"\x{ord(layout.separator):02x}\n"
-    quotes_wrap_whole_cells = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{ends}]*)[{ends}])*\z'
+    quoted_cell, bare_cell = r'"(?:[^"\n]|"")*"', f'[^"{ends}]*'
+    quotes_wrap_whole_cells = rf"\A(?:(?:{quoted_cell}|{bare_cell})[{ends}])*\z"
     with suppress(pl.exceptions.PolarsError):  # such as for a row with too many cells
         if '"' in text and not pl.Series([text]).str.contains(quotes_wrap_whole_cells).item():
             return None
@@ -100,48 +99,59 @@ def _read_with_csv_module(text: str, layout: Layout, last: bool) -> tuple[Chunk,
     rows: list[list[str]] = []
     rejected: dict[int, Rejection] = {}
     originals: dict[int, str] = {}
-    at = 0
-    for cells, end in _parsed(lines, layout.separator):
+    unfinished = ""
+    for cells, start, end in _parsed(lines, layout.separator):
         may_go_on = cells is None and end == len(lines) and not last
-        if may_go_on and sum(map(len, lines[at:])) < limits.RECORD_BYTES:
+        if may_go_on and sum(map(len, lines[start:])) < limits.RECORD_BYTES:
+            unfinished = "".join(lines[start:])
             break
-        line, at = lines[at], at + 1 if cells is None else end
-        problem = None
-        if len(line) > limits.RECORD_BYTES:
-            problem = TOO_LARGE
-        elif cells is None:
-            problem = _BROKEN
-        elif not "".join(cells).strip():
-            continue
-        elif len(cells) != width and "".join(cells[width:] or layout.names[len(cells) :]).strip():
-            # Extra cells that are empty, and absent cells of unnamed columns, do no harm.
-            problem = Rejection("ragged_row", f"{len(cells)} cells, where the header has {width}")
-        if problem:
-            rejected[len(rows)], originals[len(rows)] = problem, line.rstrip("\n")
-        cells = [] if problem or cells is None else cells
-        rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
+        if problem := _problem(lines[start], cells, layout.names):
+            rejected[len(rows)], originals[len(rows)] = problem, lines[start].rstrip("\n")
+            rows.append([""] * width)
+        elif cells and not _is_blank(cells):
+            rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
     columns = zip(layout.names, zip(*rows, strict=True) if rows else [()] * width, strict=True)
     frame = pl.DataFrame([pl.Series(name, cells, pl.String) for name, cells in columns if name])
-    return Chunk(frame.select(pl.all().replace("", None)), rejected, originals), "".join(lines[at:])
+    return Chunk(frame.select(pl.all().replace("", None)), rejected, originals), unfinished
 
 
-def _parsed(lines: list[str], separator: str) -> Iterator[tuple[list[str] | None, int]]:
-    """Each row, or None if it is broken, and the line where it ended. A broken row skips only one line."""
+def _problem(line: str, cells: list[str] | None, names: list[str]) -> Rejection | None:
+    if len(line) > limits.RECORD_BYTES:
+        return TOO_LARGE
+    if cells is None:
+        return _BROKEN
+    if len(cells) == len(names) or _is_blank(cells):
+        return None
+    extra_cells, unfilled_names = cells[len(names) :], names[len(cells) :]
+    if _is_blank(extra_cells) and _is_blank(unfilled_names):  # then nothing is lost
+        return None
+    return Rejection("ragged_row", f"{len(cells)} cells, where the header has {len(names)}")
+
+
+def _is_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def _parsed(lines: list[str], separator: str) -> Iterator[tuple[list[str] | None, int, int]]:
+    """Each row, or None if it is broken, with the start and the end of its lines.
+
+    After a broken row, a new reader starts at its second line, so that a stray quote costs only one row.
+    """
     start = 0
 
-    def rest(first: int) -> Iterator[str]:
+    def lines_from(first: int) -> Iterator[str]:
         for at in range(first, len(lines)):
-            if at >= start + limits.ROW_LINES:
+            if at >= start + limits.ROW_LINES:  # `start` follows the row that is being read
                 return
             yield lines[at]
 
     while start < len(lines):
         first = start
-        reader = csv.reader(rest(first), delimiter=separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(lines_from(first), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
+                yield cells, start, first + reader.line_num
                 start = first + reader.line_num
-                yield cells, start
         except csv.Error:
-            yield None, first + reader.line_num
+            yield None, start, first + reader.line_num
             start += 1

@@ -17,7 +17,7 @@ from stream_detector.events.files.csv_locale import Locale, find_locale
 from stream_detector.events.files.csv_rows import Chunk, csv_chunks
 from stream_detector.events.files.json_file import json_values
 from stream_detector.events.names import listing, match, nearest
-from stream_detector.events.values.coerce import plain_table
+from stream_detector.events.values.coerce import plain_columns
 from stream_detector.packed import BYTE_ORDER_MARK
 from stream_detector.settings.reading import ReadingSettings
 
@@ -66,9 +66,8 @@ class EventFile:
             yield from self._parquet()
             return
         for chunk in self._csv():
-            yield replace(
-                chunk, frame=self._locale.rewrite(chunk.frame), ambiguities=self._locale.ambiguities
-            )
+            rewritten = self._locale.rewrite(chunk.frame)
+            yield replace(chunk, frame=rewritten, ambiguities=self._locale.ambiguities)
 
     @cached_property
     def _locale(self) -> Locale:
@@ -107,7 +106,7 @@ def format_suffix(path: Path) -> str:
 
 
 def table_chunks(frame: pl.DataFrame) -> Iterator[Chunk]:
-    frame = plain_table(frame)
+    frame = pl.DataFrame(plain_columns(frame))
     rows = BATCH_CELLS // max(frame.width, 10)
     for start in range(0, max(frame.height, 1), rows):
         yield Chunk(frame.slice(start, rows))

@@ -25,14 +25,16 @@ def json_lines(
     if file.is_json:
         decoder = Decoder(schema)
         for records in file.records():
-            yield keys_of(decoder.decode(records).columns) if key_fields else records.keys, records.values
+            keys = keys_of(decoder.decode(records).columns) if key_fields else records.keys
+            yield keys, records.values
         return
     for chunk in file.chunks():
         require_columns(key_fields, chunk, str(path))
         require_columns(chunk.frame.columns, chunk, str(path))  # any of them may be scored
         if chunk.frame.height:
             values = _as_json(chunk)
-            yield keys_of(coerce(chunk.frame, schema)[0]) if key_fields else Records.of(values).keys, values
+            keys = keys_of(coerce(chunk.frame, schema)[0]) if key_fields else Records.of(values).keys
+            yield keys, values
 
 
 def keys_of(columns: pl.DataFrame) -> Packed:

@@ -1,6 +1,7 @@
 """Replace named fields with a keyed hash, before anything can keep or publish them.
 
-Any other value of the same event that holds one of theirs is replaced, whole, by its own hash.
+Any other value of the same event that holds one of theirs is replaced, whole, by its own hash. That is done
+at once in the columns that a model reads. `Events.conceal` does it later for the values that an alert shows.
 """
 
 import hashlib
@@ -78,9 +79,8 @@ def _redacted_columns(
         as_learned = trained is None or name in trained.redacted
         searched = [text for text in texts if as_learned or (trained and text in trained.optional)]
         for text, rows in _recurrences(columns, name, searched):
-            hidden[text] = (
-                hidden.get(text, columns[text]).clone().scatter(rows, hashed(columns[text][rows], key))
-            )
+            digests = hashed(columns[text][rows], key)
+            hidden[text] = hidden.get(text, columns[text]).clone().scatter(rows, digests)
     return columns.with_columns(hidden.values())
 
 
@@ -159,8 +159,9 @@ def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 def _keys(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         yield from value
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+        yield from _keys(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _keys(item)
 
 

@@ -1,7 +1,7 @@
 """Converting raw columns to a schema's types. Every source of events uses this."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +36,7 @@ class Block:
 
 def coerce(raw: pl.DataFrame, schema: Schema) -> tuple[pl.DataFrame, dict[int, Rejection]]:
     """A column per schema field, all null if `raw` lacks it, and the rows that cannot be scored."""
-    available = {column.name: column for column in plain(raw)}
+    available = plain_columns(raw)
     names = match(schema.fields, available)
     absent = nulls(raw.height, pl.Null())
     groups: dict[tuple[FieldType, pl.DataType], dict[str, pl.Series]] = defaultdict(dict)
@@ -44,7 +44,7 @@ def coerce(raw: pl.DataFrame, schema: Schema) -> tuple[pl.DataFrame, dict[int, R
         column = available[names[field]] if field in names else absent
         groups[field_type, column.dtype][field] = column
     blocks = [
-        Block(list(group), *convert(pl.concat(list(group.values())), field_type, schema.time_style))
+        Block(list(group), *convert(pl.concat(list(group.values())), field_type, schema))
         for (field_type, _), group in groups.items()
     ]
     return assemble(blocks, schema, raw.height)
@@ -84,30 +84,31 @@ def assemble(
             field, row = block.fields[position // height], position % height
             if field not in schema.optional:
                 bad_fields[row] = min(field, bad_fields.get(row, field))
-    rejected = {row: _unreadable(field, schema.fields[field]) for row, field in bad_fields.items()}
+    rejected = {}
+    for row, field in bad_fields.items():
+        its_type = schema.fields[field]
+        rejected[row] = Rejection(f"invalid_{its_type}", f"field {field!r} is not {_EXPECTED[its_type]}")
     return pl.DataFrame([columns[field] for field in schema.fields]), rejected
 
 
-def plain_table(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(list({column.name: column for column in plain(frame)}.values()))
-
-
-def plain(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
-    """Columns as numbers, booleans, text, times or lists only. Nested fields get dotted names."""
+def plain_columns(columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
+    """Columns by name, as numbers, booleans, text, times or lists only. Nested fields get dotted names."""
+    found: dict[str, pl.Series] = {}
     for column in columns:
-        kind = type(column.dtype)
+        name, kind = column.name, type(column.dtype)
         if kind is pl.Struct:
-            yield from plain(part.alias(f"{column.name}.{part.name}") for part in column.struct.unnest())
+            found |= plain_columns(part.alias(f"{name}.{part.name}") for part in column.struct.unnest())
         elif kind in (pl.Float16, pl.Float32):
-            yield column.cast(pl.Float64)
+            found[name] = column.cast(pl.Float64)
         elif kind in (pl.Decimal, pl.Categorical, pl.Enum, pl.Time):
-            yield column.cast(pl.String)
+            found[name] = column.cast(pl.String)
         elif kind is pl.Duration:
-            yield column.dt.total_seconds(fractional=True)
+            found[name] = column.dt.total_seconds(fractional=True)
         elif kind is pl.Binary:
-            yield pl.Series(column.name, [text_of(value) for value in column.to_list()], pl.String)
+            found[name] = pl.Series(name, [text_of(value) for value in column.to_list()], pl.String)
         else:
-            yield column
+            found[name] = column
+    return found
 
 
 def text_of(value: bytes | None) -> str | None:
@@ -116,7 +117,3 @@ def text_of(value: bytes | None) -> str | None:
         return None if value is None else value.decode()
     except UnicodeDecodeError as error:
         return error.object.hex()
-
-
-def _unreadable(field: str, field_type: FieldType) -> Rejection:
-    return Rejection(f"invalid_{field_type}", f"field {field!r} is not {_EXPECTED[field_type]}")

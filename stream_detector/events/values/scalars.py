@@ -23,7 +23,7 @@ _ALWAYS_TIDY = bytes(set(range(ord("!"), 0x7F)) - set(b".+"))
 _COMMA_GROUPS = r"^-?\d{1,3}((,\d{2,3})*,\d{3}\.\d+|(,\d{2,3})+,\d{3})$"  # 1,234.5 or 12,34,567
 _DOLLAR_GROUPS = r"[$£¥]-?\d{1,3},\d{3}\)?$"  # $1,234
 _DECIMAL_COMMA = r"^-?(\d{1,3}(\.\d{3})+|\d+),\d+$"  # 1.234,5 or 12,5
-_EITHER_COMMA = r"^-?[1-9]\d{0,2},\d{3}$"  # 1,234
+EITHER_MARK = r"^\s*-?[1-9][0-9]{0,2},[0-9]{3}\s*$"  # 1,234, whose comma may group digits or mark decimals
 
 
 def in_stages(text: pl.Series, *readers: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -98,13 +98,10 @@ def _plain_numbers(text: pl.Series) -> pl.Series:
 
 
 def _other_numbers(text: pl.Series) -> pl.Series:
+    """Words and amounts such as $12.5 are dealt with first, since `_written_numbers` is ten times slower."""
     if not text.str.contains(r"\d").any():
         return nulls(len(text), pl.Float64())
-    return in_stages(text, _amounts, _written_numbers)
-
-
-def _amounts(text: pl.Series) -> pl.Series:
-    return _plain_numbers(text.str.strip_chars(" \t$€£¥%"))
+    return in_stages(text, lambda rest: _plain_numbers(rest.str.strip_chars(" \t$€£¥%")), _written_numbers)
 
 
 def _written_numbers(text: pl.Series) -> pl.Series:
@@ -117,7 +114,7 @@ def _written_numbers(text: pl.Series) -> pl.Series:
         .str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
     )
     grouped = bare.str.contains(_COMMA_GROUPS) | text.str.contains(_DOLLAR_GROUPS)
-    decimal = bare.str.contains(_DECIMAL_COMMA) & ~bare.str.contains(_EITHER_COMMA)
+    decimal = bare.str.contains(_DECIMAL_COMMA) & ~bare.str.contains(EITHER_MARK)
     pointed = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
     ungrouped = bare.str.replace_all(",", "", literal=True)
     return _plain_numbers(ungrouped.zip_with(grouped, pointed.zip_with(decimal, bare)))

@@ -30,6 +30,7 @@ _HOUR = 3_600_000_000
 
 _Reader = Callable[[pl.Series], pl.Series]
 _LOCAL_OR_EPOCH = re.compile(r"[\d-]{10}(?:( )|(T))[\d:.]+|([\d.]+)")
+_COULD_BE_TIME = r"[0-9]{4}|^[^a-zA-Z]*[0-9][^a-zA-Z]*$|[0-9.][eE]"
 _WRITTEN = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
     r"(?:(?:T|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
@@ -42,14 +43,11 @@ _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y"
 
 def times(values: pl.Series, style: TimeStyle) -> pl.Series:
     if values.dtype == pl.String:
-        readers = _readers(values[0] if len(values) else None, style)
-        return _within_range(
-            in_stages(values, readers[0], partial(_remaining_shapes, readers=readers[1:], style=style))
-        )
+        return _within_range(_from_text(values, style))
     if isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone:
         return _within_range(values.dt.epoch("us"))
     if values.dtype in (pl.Datetime, pl.Date):
-        return _in_utc(values.cast(pl.Datetime("us"), strict=False), style.zone)
+        return _in_utc(values.cast(pl.Datetime("us"), strict=False), style.time_zone)
     return _from_numbers(values, style)
 
 
@@ -102,21 +100,20 @@ def _within_range(micros: pl.Series) -> pl.Series:
     return micros
 
 
-def _readers(example: str | None, style: TimeStyle) -> list[_Reader]:
-    """Readers of the common shapes, with the example's first. No text fits two, so order only saves time."""
-    spaced, joined = (partial(_local, zone=style.zone, pattern=f"%Y-%m-%d{gap}%H:%M:%S%.f") for gap in " T")
+def _from_text(text: pl.Series, style: TimeStyle) -> pl.Series:
+    """Tries the common shapes, the first value's first. No text fits two, so order only saves time."""
+    spaced = partial(_local, zone=style.time_zone, pattern="%Y-%m-%d %H:%M:%S%.f")
+    joined = partial(spaced, pattern="%Y-%m-%dT%H:%M:%S%.f")
     readers: list[_Reader] = [_with_offset, spaced, joined, partial(_from_numbers, style=style)]
-    shape = _LOCAL_OR_EPOCH.fullmatch(example or "")
-    first = (shape and shape.lastindex) or 0  # the pattern's groups are numbered as the readers are
-    readers.insert(0, readers.pop(first))
-    return readers
+    shape = _LOCAL_OR_EPOCH.fullmatch(str(text.first()))  # its groups are numbered as the readers are
+    likeliest = readers.pop(shape.lastindex or 0) if shape else readers.pop(0)
 
+    def others(rest: pl.Series) -> pl.Series:
+        if not rest.str.contains(_COULD_BE_TIME).any():  # words are slow to fail as times
+            return nulls(len(rest), pl.Int64())
+        return in_stages(rest, *readers, partial(_written, style=style))
 
-def _remaining_shapes(text: pl.Series, readers: list[_Reader], style: TimeStyle) -> pl.Series:
-    could_be_time = r"[0-9]{4}|^[^a-zA-Z]*[0-9][^a-zA-Z]*$|[0-9.][eE]"  # words are slow to fail as times
-    if not text.str.contains(could_be_time).any():
-        return nulls(len(text), pl.Int64())
-    return in_stages(text, *readers, partial(_written, style=style))
+    return in_stages(text, likeliest, others)
 
 
 def _with_offset(text: pl.Series) -> pl.Series:
@@ -146,7 +143,7 @@ def _from_numbers(values: pl.Series, style: TimeStyle) -> pl.Series:
     micros = _epochs(counts)
     for length in {_TO_THE_SECOND, style.date_digits or _TO_THE_SECOND}:
         if len(rows := np.flatnonzero(_begin_with_a_year(counts, length))):
-            micros.scatter(rows, _digit_dates(counts[rows], length, style.zone))
+            micros.scatter(rows, _digit_dates(counts[rows], length, style.time_zone))
     return micros
 
 
@@ -192,5 +189,5 @@ def _written(text: pl.Series, style: TimeStyle) -> pl.Series:
         offset=offset.cast(pl.Int64) * 1_000_000,
         zoned=pl.col("zone").is_not_null() | pl.col("sign").is_not_null(),
     )
-    written = (local - offsets).zip_with(zoned, _in_utc(local.cast(pl.Datetime("us")), style.zone))
+    written = (local - offsets).zip_with(zoned, _in_utc(local.cast(pl.Datetime("us")), style.time_zone))
     return written.fill_null(_from_numbers(text, style))
