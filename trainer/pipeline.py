@@ -42,12 +42,11 @@ def train(
     with threadpool_limits(1):  # the matrices are small: more threads add little, and stall on a busy machine
         progress("Reading", 0)
         inference = _infer(sample_runs(source), roles, options, predecessor.stored)
-        review, uncompared = _review(predecessor, source, inference, options)
+        review, why_not_compared = _review(predecessor, source, inference, options)
         exclusions = _exclusions(roles, ids)
         exclusions |= review.exclusions(exclusions) if review else {}
-        normal = History(
-            map(redact, source.events(inference.schema)), inference, roles, exclusions, options.seed
-        )
+        batches = map(redact, source.events(inference.schema))
+        normal = History(batches, inference, roles, exclusions, options.seed)
         matched_ids = ids.matched() if ids else None
 
         result = fit(normal, inference.skipped, options, progress)
@@ -61,7 +60,7 @@ def train(
         left_out=dict(normal.left_out),
         strangest=strangest,
         comparison=comparison,
-        uncompared=uncompared,
+        why_not_compared=why_not_compared,
         objections=objections,
         inherited=inherited,
         span=normal.span,

@@ -35,7 +35,7 @@ class Comparison:
     fields_added: list[str]
     fields_removed: list[str]
     planted: int
-    """How many anomalies were planted in the latest normal events."""
+    """How many anomalies were made, as a test, by changing a value in the latest normal events."""
     caught_before: int
     caught_now: int
 
@@ -44,14 +44,15 @@ class Comparison:
 class Summary:
     model: Model
     left_out: dict[str, int]
+    """How many of history's rows were not learned, by reason."""
     strangest: list[StrangeRow]
     comparison: Comparison | None
-    uncompared: str | None
+    why_not_compared: str | None
     """Why the model that was current could not judge this history."""
     objections: list[str]
     """How the new model is worse than the current one, if a setting allowed it to be stored anyway."""
     inherited: dict[str, Any]
-    """The settings that came from the folder."""
+    """The settings that came from the previous version in the model folder."""
     span: tuple[datetime, datetime] | None
     """The earliest and latest time in history."""
     matched_ids: tuple[int, int] | None
@@ -64,7 +65,7 @@ class Summary:
     @property
     def false_alerts_per_day(self) -> float | None:
         per_day = self.model.training.events_per_day
-        return per_day and per_day * self.model.alert_rate
+        return None if per_day is None else per_day * self.model.alert_rate
 
     @property
     def caution(self) -> str | None:
@@ -72,10 +73,11 @@ class Summary:
         if rate >= calibration.supported_rate:
             return None
         needed = self.model.training.rows * calibration.supported_rate / rate
+        to_two_digits = float(f"{needed:.2g}")
         return (
             f"This history supports alert rates down to about {percent(calibration.supported_rate)}."
             f" The threshold for {percent(rate)} is extrapolated and cautious, so it may miss weak anomalies."
-            f" About {float(f'{needed:.2g}'):,.0f} events would support it."
+            f" About {to_two_digits:,.0f} events would support it."
         )
 
 
@@ -84,6 +86,7 @@ def percent(share: float) -> str:
 
 
 def strangest_rows(model: Model, sampled: Encoded, source_rows: Integers) -> list[StrangeRow]:
+    """The highest scores in a sample of history. `source_rows` says where each sampled row came from."""
     scorer, columns = model.scorer, model.columns
     scores = scorer.score(sampled.inputs, sampled.surprises)
     rows = np.argsort(-scores, kind="stable")[:_STRANGEST]

@@ -25,7 +25,8 @@ _STYLES = {"info": "36", "warning": "33", "critical": "1;31", "name": "1", "asid
 
 def main(settings: Alerts) -> None:
     stop, view = Stop(), _View(coloured=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
-    for values in _from_lines(settings.input) if settings.input else _from_topic(settings):
+    batches = _from_lines(settings.input) if settings.input else _from_topic(settings)
+    for values in batches:
         parsed = list(_parsed(values))
         if settings.as_json:  # escaped to ASCII, so that no control character reaches the terminal
             lines = [json.dumps(json.loads(value), separators=(",", ":")) for value, _ in parsed]
@@ -94,7 +95,8 @@ class _View:
 
     def _is_new(self, alert: Alert) -> bool:
         """Delivery is at least once, so an alert may come again."""
-        new, self._seen[alert.id] = alert.id not in self._seen, None
+        new = alert.id not in self._seen
+        self._seen[alert.id] = None
         if len(self._seen) > REMEMBERED_IDS:
             self._seen.popitem(last=False)
         return new
@@ -112,11 +114,11 @@ class _View:
         parts = [
             f"{alert.incident.count:>4}",
             self._styled(f"{alert.severity:<8}", alert.severity),
-            alert.time and f"{alert.time:%Y-%m-%d %H:%M:%S}",
+            f"{alert.time:%Y-%m-%d %H:%M:%S}" if alert.time else None,
             f"silence: {reasons}" if alert.kind == "silence" else reasons,
-            facts and self._styled(f"({', '.join(facts)})", "aside"),
+            self._styled(f"({', '.join(facts)})", "aside") if facts else None,
         ]
-        return "  ".join(part for part in parts if isinstance(part, str))
+        return "  ".join(part for part in parts if part is not None)
 
     def _styled(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{_brief(text)}\x1b[0m" if self._coloured else _brief(text)

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn, get_origin
+from typing import Any, NoReturn, get_origin
 
 from stream_detector.cli.settings import fields_of, gather, is_secret
 from stream_detector.errors import UserError
@@ -14,6 +14,7 @@ from stream_detector.settings.commands import COMMANDS, Command
 from stream_detector.settings.group import flag
 
 TRAINER_PACKAGES = ("torch", "sklearn", "scipy", "matplotlib", "jinja2")
+_ACTIONS: dict[Any, str] = {bool: "store_true", list: "append"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -72,8 +73,6 @@ def _add_arguments(parser: argparse.ArgumentParser, command: type[Command]) -> N
         value_type = get_origin(field.annotation) or field.annotation
         if not is_secret(field) and value_type is not dict:
             default = f" Default: {field.default}." if field.default and not field.is_required() else ""
-            action = "store_true" if value_type is bool else "append" if value_type is list else "store"
-            parser.add_argument(
-                flag(name), help=f"{field.description}{default}".replace("%", "%%"), action=action
-            )
+            text = f"{field.description}{default}".replace("%", "%%")
+            parser.add_argument(flag(name), help=text, action=_ACTIONS.get(value_type, "store"))
     parser.add_argument("--config", help="A TOML file of settings. Flags and variables win over it.")

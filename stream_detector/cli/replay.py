@@ -64,4 +64,5 @@ def _from_stdin(settings: Replay) -> Iterator[KeysAndValues]:
         values = lines.read()
         if values.lengths.max(initial=0) > LONGEST_LINE:
             raise UserError(f"a line is longer than {LONGEST_LINE >> 20} MiB; send one event a line")
-        yield keying.keys(Records.of(values)) if len(values) else values, values
+        keys = keying.keys(Records.of(values)) if len(values) else Packed.of([])
+        yield keys, values

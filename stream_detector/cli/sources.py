@@ -18,21 +18,19 @@ def open_events(names: list[str], settings: SourceSettings, output: Path | None 
         raise UserError("--since and --until apply only to kafka:TOPIC; leave them out for a file")
     if output and any(Path(name).resolve() == output.resolve() for name in names):
         raise UserError(f"--output would replace {output}, which holds the events; name another file")
-    return chain(
-        [
-            _open_topic(name.removeprefix(TOPIC_PREFIX), settings)
-            if name.startswith(TOPIC_PREFIX)
-            else open_source(Path(name), settings)
-            for name in names
-        ]
-    )
+    return chain([_open(name, settings) for name in names])
+
+
+def _open(name: str, settings: SourceSettings) -> Source:
+    if name.startswith(TOPIC_PREFIX):
+        return _open_topic(name.removeprefix(TOPIC_PREFIX), settings)
+    return open_source(Path(name), settings)
 
 
 def _open_topic(name: str, settings: SourceSettings) -> Source:
     """The offsets are fixed now, so that every pass reads the same records."""
-    from stream_detector.service.decoder_input import (
-        records_of,  # reading a file should not load the Kafka client
-    )
+    # Imported late, since reading a file should not load the Kafka client.
+    from stream_detector.service.decoder_input import records_of
     from stream_detector.transport.cluster import Cluster
     from stream_detector.transport.range_reader import RangeReader
     from stream_detector.transport.registry import Registry

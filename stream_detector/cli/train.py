@@ -31,8 +31,8 @@ def main(settings: Train, history: list[str]) -> None:
         _print_comparison(summary.comparison)
     for objection in summary.objections:
         print(f"Beware that {plain(objection)}.")
-    if summary.uncompared:
-        print(f"\nThe old model could not judge this history: {plain(summary.uncompared)}.")
+    if summary.why_not_compared:
+        print(f"\nThe old model could not judge this history: {plain(summary.why_not_compared)}.")
         print("So no lasting incident was left out, and the two were not compared.")
     version = summary.model.id
     if options.candidate:
@@ -87,9 +87,8 @@ def _print_fit(summary: Summary) -> None:
     if summary.caution:
         print(summary.caution)
     print("\nThe strangest rows of history, in case they are anomalies:")
-    print_table(
-        ("Row", "Score", "Field"), [(row.row, f"{row.score:.3g}", row.field) for row in summary.strangest]
-    )
+    rows = [(row.row, f"{row.score:.3g}", row.field) for row in summary.strangest]
+    print_table(("Row", "Score", "Field"), rows)
 
 
 def _print_comparison(change: Comparison) -> None:

@@ -25,16 +25,12 @@ def main(settings: Versions) -> None:
         folder.make_current(place, chosen, settings.roll_back)
 
     versions, periods = folder.versions(place), _periods(folder.promotions(place))
-    only_candidates = versions and not folder.holds_model(place)
-    current = None if only_candidates else folder.current_version(place)
+    statuses = dict.fromkeys(periods, "")  # the others have never been live
+    if folder.holds_model(place) or not versions:  # an empty folder is an error, one of candidates is not
+        statuses[folder.current_version(place)] = "current"
     rows = [
-        (
-            version.id,
-            _moment(version.created),
-            "current" if version.id == current else "" if periods[version.id] else "candidate",
-            ", ".join(periods[version.id]),
-        )
-        for version in versions
+        (each.id, _moment(each.created), statuses.get(each.id, "candidate"), ", ".join(periods[each.id]))
+        for each in versions
     ]
     print_table(("Version", "Trained", "Status", "Live"), rows)
 

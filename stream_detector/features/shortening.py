@@ -19,7 +19,7 @@ def shortened(text: str, limit: int = TEXT_BYTES) -> str:
 def shortened_column(column: pl.Series, limit: int = TEXT_BYTES) -> pl.Series:
     if column.dtype != pl.String or not (column.str.len_bytes() > limit).any():
         return column
-    return pl.Series(column.name, [text and shortened(text, limit) for text in column.to_list()], pl.String)
+    return column.map_elements(lambda text: shortened(text, limit), pl.String)
 
 
 def shortened_columns(columns: pl.DataFrame) -> pl.DataFrame:

@@ -48,9 +48,8 @@ class _LineFeed:
 
     def complete(self, verdicts: Verdicts) -> None:
         for row, why in sorted(verdicts.events.rejected.items()):
-            logs.warning(
-                "rejected", offset=int(verdicts.events.offsets[row]), reason=why.reason, detail=why.detail
-            )
+            offset = int(verdicts.events.offsets[row])
+            logs.warning("rejected", offset=offset, reason=why.reason, detail=why.detail)
 
     def health(self) -> Health:
         health = self.detector.health()
@@ -96,7 +95,7 @@ class FileFeed(_LineFeed):
 class PipeFeed(_LineFeed):
     def __init__(self, descriptor: int, models: ModelWatcher, group: str) -> None:
         super().__init__(models, group)
-        self._fit = InputCheck(self._fields)
+        self._input_check = InputCheck(self._fields)
         self._lines = LineReader(descriptor, limits.RECORD_BYTES)
         self._decoder = Decoder(self.detector.schema)
         self._decoder.warm_up()
@@ -107,7 +106,7 @@ class PipeFeed(_LineFeed):
         self.finished = self._lines.ended
         first, self._offset = self._offset, self._offset + len(lines)
         records = Records.of(lines, first)
-        self._fit.require([records], more_may_come=not self.finished)
+        self._input_check.require([records], more_may_come=not self.finished)
         if not len(records):
             return None
         events = self._decoder.decode(records)

@@ -88,9 +88,8 @@ class ModelWatcher:
                 self._use(model)
         except Exception as error:  # whatever is wrong with that version, the one in use still works
             self._retry_at = started + _RETRY_SPACING * (time.monotonic() - started)
-            self._report_problem(
-                str(error) if isinstance(error, UserError | OSError) else type(error).__name__
-            )
+            is_safe_to_log = isinstance(error, UserError | OSError)
+            self._report_problem(str(error) if is_safe_to_log else type(error).__name__)
             return None
         self._report_problem(None)
         if model:

@@ -13,7 +13,7 @@ from stream_detector.settings.kafka import (
 
 
 class AlertStreamSettings(StartSettings):
-    """What `run` shares with `alerts`."""
+    """The settings that the commands `run` and `alerts` share."""
 
     alerts_topic: TopicName = "alerts"
     """The topic of alerts."""
@@ -33,7 +33,7 @@ class ServiceSettings(GroupSettings, AlertStreamSettings, ConnectionSettings, Re
     checkpoint_topic: TopicName | None = None
     """The compacted topic that holds state. The default is `GROUP-checkpoints`."""
     checkpoint_interval: PositiveFloat = 60
-    """The fewest seconds between a partition's checkpoints. Large state waits a second per megabyte."""
+    """The fewest seconds between a partition's checkpoints. With large state, it is one for each megabyte."""
     metrics_host: str = "127.0.0.1"
     """The address that serves /metrics, /healthz and /readyz. In a container, use `0.0.0.0`."""
     metrics_port: int = Field(9464, ge=0, le=65535)

@@ -37,10 +37,8 @@ class BulkWriter:
         self.written += count
         # Sort by partition, then cut a batch wherever it is full or the partition changes.
         order = np.argsort(partitions, kind="stable")
-        partitions, bytes_before = (
-            partitions[order],
-            np.append(0, sizes(keys, values, headers)[order].cumsum()),
-        )
+        partitions = partitions[order]
+        bytes_before = np.append(0, sizes(keys, values, headers)[order].cumsum())
         start = 0
         while start < count:
             fitting = bytes_before.searchsorted(bytes_before[start] + self._batch_bytes, "right") - 1

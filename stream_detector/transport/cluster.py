@@ -123,18 +123,15 @@ class Cluster:
         if self.throttled and not self._last_failure:
             return self._over_quota()
         failure = self._last_failure
-        message = str(self._permanent_error(failure) or "")
-        if not message and "disconnected" in str(failure) and not self._has_connected:
-            cure = "check --security-protocol, and --ssl-certificate if it wants one"
-            message = f"{self._name} closed the connection; {cure}"
-        cure = (
-            "check that the brokers are up"
-            if self._has_connected
-            else "check --brokers and --security-protocol"
-        )
-        return UnavailableError(
-            "kafka", message or f"cannot reach {self._name} ({failure or symptom}); {cure}"
-        )
+        if permanent := self._permanent_error(failure):
+            return UnavailableError("kafka", str(permanent))
+        problem, cure = f"cannot reach {self._name} ({failure or symptom})", "check that the brokers are up"
+        if not self._has_connected:
+            cure = "check --brokers and --security-protocol"
+            if "disconnected" in str(failure):
+                problem = f"{self._name} closed the connection"
+                cure = "check --security-protocol, and --ssl-certificate if it wants one"
+        return UnavailableError("kafka", f"{problem}; {cure}")
 
     def _permanent_error(self, failure: BaseException | None) -> UserError | None:
         """An error for the user if trying again cannot cure this failure to connect, and otherwise None."""
@@ -150,9 +147,8 @@ class Cluster:
             if self._settings.sasl_mechanism == "OAUTHBEARER":
                 secret = "the token, and whether the brokers need --oauth-audience or --oauth-extension"
             secrets = secret_text(self._settings.sasl_password), self._tokens.latest
-            reason = without_secrets(
-                str(failure.args[0]).removeprefix("SaslAuthenticationFailedError: "), *secrets
-            )
+            reason = str(failure.args[0]).removeprefix("SaslAuthenticationFailedError: ")
+            reason = without_secrets(reason, *secrets)
             return UserError(f"{self._name} refused the login ({reason}); check {secret}")
         causes = (failure.__context__, *failure.args) if failure else ()
         for cause in causes:

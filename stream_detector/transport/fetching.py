@@ -96,9 +96,11 @@ class BatchFetcher(Fetcher):  # type: ignore[misc]
             self._on_throttle(response.throttle_time_ms / 1000)
             if not response.responses:
                 return  # a quota withheld the records, so this says nothing of the ends
+        if response.error_code:
+            return
         asked = time.time() - (time.monotonic() - sent)
         changed = {part.partition_index: part for topic in response.responses for part in topic.partitions}
-        for _, partition in () if response.error_code else offsets:
+        for _, partition in offsets:
             if (part := changed.get(partition)) and not part.error_code:
                 self.ends[partition] = End(asked, part.last_stable_offset)
             elif not part and (known := self.ends.get(partition)):  # an answer omits unchanged partitions

@@ -54,7 +54,7 @@ class Receipt:
             return self.future.exception  # type: ignore[no-any-return]
         # The future of a packed batch succeeds either way, with a function that gives each record's error.
         error_of_record = self.future.value[2]
-        return error_of_record and error_of_record(0)  # type: ignore[no-any-return]
+        return error_of_record(0) if error_of_record else None
 
 
 class Producer:

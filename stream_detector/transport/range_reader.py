@@ -34,7 +34,7 @@ class RangeReader:
         position = offsets.start
         while position < offsets.stop:
             batch, position = self._fetch(partition, range(position, offsets.stop))
-            batch = batch.before(offsets.stop)
+            batch = batch.take(slice(batch.offsets.searchsorted(offsets.stop)))
             for first in range(0, len(batch), PIECE_RECORDS):
                 yield batch.take(slice(first, first + PIECE_RECORDS))
 

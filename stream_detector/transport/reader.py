@@ -113,9 +113,8 @@ class Reader:
         """
         with self._cluster.translating(f"read topic {self.topic}"), suppress(errors.RetriableError):
             if not self.has_data:
-                time.sleep(
-                    max(0, FETCH_GAP_SECONDS - abs(time.time() - self._requested_at)) if prefetch else 0
-                )
+                if prefetch:
+                    time.sleep(max(0, FETCH_GAP_SECONDS - abs(time.time() - self._requested_at)))
                 self._request()
                 self._fetcher.wait(POLL_SECONDS)
             pieces = self._take()
@@ -135,7 +134,8 @@ class Reader:
         try:
             self._fetcher.request()
         except errors.LogTruncationError as error:
-            offsets = {key.partition: at and at.offset for key, at in error.divergent_offsets.items()}
+            divergent = error.divergent_offsets.items()
+            offsets = {key.partition: at.offset if at else None for key, at in divergent}
             raise PositionLostError(self.topic, offsets) from None
 
     def _take(self) -> list[Piece]:

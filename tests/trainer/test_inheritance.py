@@ -110,7 +110,7 @@ def test_a_candidate_is_stored_and_passes_its_settings_on_only_where_none_is_cur
 def test_damage_does_not_turn_redaction_off(folder):
     next(folder.glob("versions/*/weights.safetensors")).write_text("cut short")
     summary = train(LATER, folder, redact_key=KEY)
-    assert "damaged" in summary.uncompared and load(folder).settings == SETTINGS
+    assert "damaged" in summary.why_not_compared and load(folder).settings == SETTINGS
     (folder / "versions" / summary.model.id / "model.json").write_text("{")
     with pytest.raises(UserError, match=r"cannot be inherited.*--replace"):
         train(LATER, folder, redact_key=KEY)

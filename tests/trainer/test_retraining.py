@@ -145,4 +145,4 @@ def test_losing_a_number_field_needs_a_decision(kind, amounts, folder):
     history = week(kind, 1).with_columns(amount=amounts)
     with refused(folder, r"measures 'amount', which the new model would not.*--accept-shift"):
         train(history, folder)
-    assert "'amount'" in train(history, folder, accept_shift=True).uncompared
+    assert "'amount'" in train(history, folder, accept_shift=True).why_not_compared

@@ -45,9 +45,8 @@ def infer(
         raise UserError("the history holds no readable events; give a file or a time range that has some")
     columns = plain_columns(sample)
     keyed = redacted_fields.keyed_by_values(redacted_fields.single_valued(options.redact, columns), columns)
-    columns = _with_given_names(
-        {name: column for name, column in columns.items() if name not in keyed}, roles
-    )
+    columns = {name: column for name, column in columns.items() if name not in keyed}
+    columns = _with_given_names(columns, roles)
     unchecked = [name for name in options.redact if name not in redacted_before]
     redacted_fields.refuse_absent(unchecked, columns | {shown: sample[name] for name, shown in keyed.items()})
     redacted = redacted_fields.single_valued(options.redact, columns)
@@ -118,15 +117,13 @@ def _with_given_names(columns: dict[str, pl.Series], roles: Roles) -> dict[str, 
     flags = dict.fromkeys(roles.categorical, "categorical") | roles.by_field()
     found = match(flags, columns)
     others = [column for column in columns if column not in found.values()]
-    absent = {name: flag for name, flag in flags.items() if name not in found}
+    for name, flag in flags.items():
+        if name not in found:
+            raise redacted_fields.absent_field(flag, name, nearest(name, others), columns)
     kept = [name for name in others if not any(_matching_fields(pattern, [name]) for pattern in roles.ignore)]
-    absent |= {
-        name: "ignore"
-        for name in roles.ignore
-        if not _matching_fields(name, list(columns)) and nearest(name, kept)
-    }
-    for name, flag in absent.items():
-        raise redacted_fields.absent_field(flag, name, nearest(name, others), columns)
+    for name in roles.ignore:  # it may be absent, unless it looks like a misspelling of a field that is kept
+        if not _matching_fields(name, list(columns)) and nearest(name, kept):
+            raise redacted_fields.absent_field("ignore", name, nearest(name, others), columns)
     spelled = {column: name for name, column in found.items()}
     return {(new := spelled.get(name, name)): column.alias(new) for name, column in columns.items()}
 

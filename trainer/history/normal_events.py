@@ -59,7 +59,8 @@ class History:
         self._timeline = Timeline(wanted, roles)
         self.rows, self.span = self._timeline.rows, self._timeline.span
         self._junk = find_junk(self._timeline, self.numbers, roles)
-        self._count_junk()
+        if self._junk:
+            self._count_junk()
         self.left_out = +self.left_out  # drops the reasons that no row had
         if self.rows < FEWEST_ROWS:
             left_out = "".join(f", {count} {reason}" for reason, count in self.left_out.items())
@@ -69,7 +70,7 @@ class History:
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The typed columns, and `ROW`: each row's position in the source."""
-        is_junk = pl.any_horizontal(False, *(condition for condition in self._junk.values()))
+        is_junk = pl.any_horizontal(False, *self._junk.values())
         return (kept for columns in self._timeline if (kept := columns.remove(is_junk)).height)
 
     def _exclude(self, events: Events, columns: pl.DataFrame, exclusions: Exclusions) -> pl.DataFrame:
@@ -81,7 +82,7 @@ class History:
         return columns
 
     def _count_junk(self) -> None:
-        for columns in self._timeline if self._junk else ():
+        for columns in self._timeline:
             for reason, condition in self._junk.items():
                 kept = columns.remove(condition)
                 self.left_out[reason] += columns.height - kept.height

@@ -82,11 +82,11 @@ def copies(redacted: Sequence[str], columns: Columns) -> set[str]:
             continue
         long_enough = patterns(values).is_not_null()
         found |= set(_mostly_equal(0.5, sample[others].filter(long_enough), values.filter(long_enough)))
+        if long_enough.filter(values.is_not_null()).all():
+            continue
         # Two fields that are nearly always 0 agree by chance, so the commonest value is no evidence.
         uncommon = values != values.drop_nulls().mode().min()
-        if not long_enough.filter(values.is_not_null()).all() and (
-            exact := _mostly_equal(0.99, sample[others].filter(uncommon), values.filter(uncommon))
-        ):
+        if exact := _mostly_equal(0.99, sample[others].filter(uncommon), values.filter(uncommon)):
             raise UserError(
                 f"{exact[0]!r} repeats the redacted {field!r}, whose values are too short to be recognised"
                 " elsewhere; --redact it too"

@@ -58,6 +58,7 @@ def fit_affinity(visits: Visits, field: str, history: TrainingSet) -> Affinity:
         optimiser.step()
 
     learned = (table + shared).detach().numpy()
+    entity_embeddings = visits.matrix @ learned / visits.sizes[:, None] ** _COUNT_POWER
     return Affinity(
         field=field,
         entity=history.entity_noun,
@@ -65,9 +66,7 @@ def fit_affinity(visits: Visits, field: str, history: TrainingSet) -> Affinity:
         items=short(visits.items.to_numpy()),
         item_embeddings=learned,
         entities=visits.entities.to_numpy(writable=True),
-        entity_embeddings=(visits.matrix @ learned / visits.sizes[:, None] ** _COUNT_POWER).astype(
-            np.float32
-        ),
+        entity_embeddings=entity_embeddings.astype(np.float32),
         signs=_SIGNS.numpy(),
         recent_weights=recent.detach().numpy(),
     )

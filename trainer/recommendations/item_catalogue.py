@@ -1,7 +1,7 @@
 """What `recommend` needs beyond the model: names, and who has had what. The service never reads it."""
 
 import io
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +11,7 @@ import polars as pl
 from stream_detector.errors import UserError
 from trainer.recommendations.visits import Log, Visits
 
+_FILES = ("entities.parquet", "items.parquet")
 _DECAY_SHARE, _LEAST_WEIGHT = 0.06, 0.01
 """A visit adds `exp(-age / 0.06) + 0.01` to its item's popularity, where its age is the share of all first
 visits that came after it."""
@@ -32,8 +33,8 @@ class Catalogue:
         weights = np.exp(-ages / _DECAY_SHARE) + _LEAST_WEIGHT if timed else np.ones(len(ages))
         owners = np.repeat(np.arange(len(visits.entities)), visits.sizes)
         had = pl.DataFrame({"owner": owners, "had": visits.visited.astype(np.int32)})
-        entities = _named(visits.entities, log.entity_names)
-        items = _named(visits.items, log.item_names)
+        entities = _named(visits.entities, log.names)
+        items = _named(visits.items, log.names)
         return cls(
             entities.with_columns(had.group_by("owner", maintain_order=True).agg("had")["had"]),
             items.with_columns(popularity=np.bincount(visits.visited, weights, items.height) + _LEAST_WEIGHT),
@@ -42,22 +43,18 @@ class Catalogue:
     @classmethod
     def read(cls, version: Path) -> Self:
         try:
-            return cls(*(pl.read_parquet((version / _file(part.name)).read_bytes()) for part in fields(cls)))
+            return cls(*(pl.read_parquet((version / name).read_bytes()) for name in _FILES))
         except (FileNotFoundError, pl.exceptions.PolarsError):
             raise UserError(
                 f"the Parquet files in {version} are missing or damaged; copy them too, or train again"
             ) from None
 
     def files(self) -> dict[str, bytes]:
-        return {_file(name): _parquet(table) for name, table in vars(self).items()}
+        return dict(zip(_FILES, map(_parquet, (self.entities, self.items)), strict=True))
 
 
 def _named(hashes: pl.Series, names: pl.DataFrame) -> pl.DataFrame:
     return hashes.to_frame("hash").join(names, "hash", maintain_order="left").select("name")
-
-
-def _file(table: str) -> str:
-    return f"{table}.parquet"
 
 
 def _parquet(table: pl.DataFrame) -> bytes:

@@ -23,24 +23,23 @@ class Log:
 
     firsts: pl.DataFrame
     """`entity`, `item` and `place`, which is the visit's row in history. Sorted by `place`."""
-    entity_names: pl.DataFrame
-    item_names: pl.DataFrame
-    """Each has `hash` and `name`."""
+    names: pl.DataFrame
+    """The `hash` and `name` of every entity and item."""
 
     @classmethod
     def of(cls, history: History, item: str) -> Self:
         fields, start = history.roles.entity, 0
-        firsts, entity_names, item_names = [], [], []
+        firsts, names = [], pl.DataFrame()
         for batch in history.batches():
             columns = batch.with_row_index("@place", start).drop_nulls([*fields, item])
             entities, items = hash_entities(columns, fields), hash_text(columns[item])
             visits = pl.DataFrame({"entity": entities, "item": items, "place": columns["@place"]})
             firsts.append(_distinct([visits], "entity", "item"))
-            entity_names.append(pl.DataFrame({"hash": entities, "name": name_entities(columns, fields)}))
-            item_names.append(pl.DataFrame({"hash": items, "name": shortened_column(columns[item])}))
-            entity_names, item_names = [_distinct(entity_names, "hash")], [_distinct(item_names, "hash")]
+            texts = pl.concat([name_entities(columns, fields), shortened_column(columns[item])])
+            named = pl.DataFrame({"hash": np.append(entities, items), "name": texts})
+            names = _distinct([names, named], "hash")
             start += batch.height
-        return cls(_distinct(firsts, "entity", "item"), entity_names[0], item_names[0])
+        return cls(_distinct(firsts, "entity", "item"), names)
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,8 @@ class Visits:
         )
         sizes, entities = kept["entity"].rle().struct.unnest()
         starts = np.append(0, sizes.to_numpy().cumsum(dtype=np.int64))
-        return cls(
-            entities, items, starts, kept["visited"].to_numpy().astype(np.int64), kept["place"].to_numpy()
-        )
+        visited = kept["visited"].to_numpy().astype(np.int64)
+        return cls(entities, items, starts, visited, kept["place"].to_numpy())
 
     @cached_property
     def sizes(self) -> Integers:

@@ -34,9 +34,8 @@ def training_curve(curve: list[tuple[int, float, float]]) -> str:
     axes = new_axes(HALF, "Training step", "Loss")
     axes.plot(steps, fitted, color=FAINT)
     axes.plot(steps, held_out, color=BLUE)
-    axes.plot(
-        steps[held_out.argmin()], held_out.min(), "o", color=BLUE, markeredgecolor="white", markersize=8
-    )
+    best = held_out.argmin()
+    axes.plot(steps[best], held_out[best], "o", color=BLUE, markeredgecolor="white", markersize=8)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     return as_data_uri(axes)
 
@@ -44,12 +43,11 @@ def training_curve(curve: list[tuple[int, float, float]]) -> str:
 def distribution(scored: pl.DataFrame, labelled: bool) -> str:
     scores, thresholds = scored["score"].to_numpy(), scored["threshold"].to_numpy()
     marked, lowest = scored["label" if labelled else "flagged"].to_numpy(), thresholds.min()
-    low, high = np.log([min(scores.min(), lowest) / 1.1, max(scores.max(), thresholds.max()) * 1.3])
+    ends = min(scores.min(), lowest) / 1.1, max(scores.max(), thresholds.max()) * 1.3
+    low, high = np.log(ends) - np.log(lowest)
     # The bins are equally wide on the log scale, and counted from the threshold so that it falls on an edge.
     step = (high - low) / _BINS
-    edges = lowest * np.exp(
-        step * np.arange((low - np.log(lowest)) // step, (high - np.log(lowest)) / step + 1)
-    )
+    edges = lowest * np.exp(step * np.arange(low // step, high / step + 1))
 
     axes = new_axes((WIDE[0], 2.7), "Score", "Events")
     axes.set(xscale="log", yscale="log", xlim=edges[[0, -1]])
@@ -80,7 +78,8 @@ def precision_and_recall(scored: pl.DataFrame, evaluation: Evaluation) -> str:
     for outcome in sorted(evaluation.outcomes, key=lambda one: one.alert_rate != evaluation.alert_rate):
         if outcome.precision is None:
             continue
-        point, color = (outcome.recall, outcome.precision), INK if drawn else RED
+        point = outcome.recall, outcome.precision
+        color = INK if drawn else RED
         axes.plot(*point, "o", color=color, markeredgecolor="white", markersize=8, zorder=9 - len(drawn))
         if all(abs(point[0] - x) > 0.13 or abs(point[1] - y) > 0.07 for x, y in drawn):
             axes.annotate(percent(outcome.alert_rate), point, (5, 5), textcoords="offset points", color=color)
@@ -105,10 +104,8 @@ def against_components(comparison: Comparison) -> str:
 
 def map_of_codes(code_map: CodeMap) -> str:
     """Points far outside the rest are drawn at the edge."""
-    names = {1: ("z0", "Score"), 2: ("z0", "z1")}.get(
-        code_map.code_size, ("First component", "Second component")
-    )
-    axes = new_axes(MAP, *names)
+    small_codes = {1: ("z0", "Score"), 2: ("z0", "z1")}
+    axes = new_axes(MAP, *small_codes.get(code_map.code_size, ("First component", "Second component")))
     low, high = np.quantile(code_map.points, [0.01, 0.99], axis=0, method="nearest")
     low, high = low - 0.25 * (high - low), high + 0.25 * (high - low)
     if code_map.scale:

@@ -60,9 +60,8 @@ def map_codes(data: ReportData, clusters: int | None, seed: int) -> CodeMap:
     projection = _projection(codes, sample.flagged, seed)
     points, flagged_points = codes @ projection, flagged_codes @ projection
     if codes.shape[1] == 1:  # the log of the score is the second axis
-        points[:, 1], flagged_points[:, 1] = (
-            np.log(selection.facts["score"].to_numpy()) for selection in (sample, data.flagged_sample)
-        )
+        points[:, 1] = np.log(sample.facts["score"].to_numpy())
+        flagged_points[:, 1] = np.log(data.flagged_sample.facts["score"].to_numpy())
 
     if data.color_by:
         values = sample.events.columns[data.color_by]
@@ -107,9 +106,8 @@ def _scale(values: pl.Series, zone: str | None) -> ColorScale | None:
         return None
     marks = np.quantile(numbers.drop_nulls().to_numpy(), [0, 0.5, 1], method="nearest").tolist()
     ranks = (numbers.rank() - 1) / (numbers.count() - 1)
-    return ColorScale(
-        ranks.to_numpy(), [time_text(int(mark), zone) if zone else value_text(mark) for mark in marks]
-    )
+    labels = [time_text(int(mark), zone) if zone else value_text(mark) for mark in marks]
+    return ColorScale(ranks.to_numpy(), labels)
 
 
 def _group_by_value(values: pl.Series) -> tuple[list[str], Integers]:
@@ -141,13 +139,9 @@ def _traits(data: ReportData, in_group: Flags) -> list[str]:
         contrasts = abs((first > second).mean(axis=0) - (first < second).mean(axis=0))
         for position in np.argsort(-contrasts, kind="stable")[:_TRAITS]:
             column = columns[numbers[position]]
-            here, elsewhere = (
-                value_text(column.filter(in_group).median()),
-                value_text(column.filter(~in_group).median()),
-            )
-            found.append(
-                (contrasts[position], f"{value_text(column.name)} about {here} (others {elsewhere})")
-            )
+            here, elsewhere = (value_text(column.filter(rows).median()) for rows in (in_group, ~in_group))
+            text = f"{value_text(column.name)} about {here} (others {elsewhere})"
+            found.append((contrasts[position], text))
     for field in observer.categories:
         if field != data.color_by:
             value = columns[field].filter(in_group).mode().sort()[0]

@@ -6,8 +6,7 @@ font.
 
 import base64
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import matplotlib.style
@@ -50,11 +49,7 @@ _STYLE: dict[Any, Any] = {
     "ytick.left": False,
 }
 
-
-@contextmanager
-def chart_style() -> Iterator[None]:
-    with matplotlib.style.context(["default", _STYLE]):
-        yield
+chart_style = partial(matplotlib.style.context, ["default", _STYLE])
 
 
 def new_axes(size: tuple[float, float], x_label: str = "", y_label: str = "") -> Axes:

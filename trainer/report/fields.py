@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -86,9 +85,8 @@ def _mean_shares(selection: Selection) -> dict[str, float]:
     events = selection.events
     channel, fields = events.model.roles.channel, events.model.columns.fields
     totals: defaultdict[str | None, Floats] = defaultdict(lambda: np.zeros(len(fields)))
-    for name, shares in zip(
-        events.columns[channel] if channel else repeat(None), events.shares, strict=False
-    ):
+    channels = events.columns[channel] if channel else [None] * len(selection)
+    for name, shares in zip(channels, events.shares, strict=True):
         totals[name] += shares
     return {
         field_label(field, name): total / len(selection)
@@ -104,9 +102,8 @@ def _describe(values: pl.Series, field_type: FieldType, zone: str) -> str:
     if field_type is FieldType.TIME:
         return f"{time_text(int(values.sort()[0]), zone)} to {time_text(int(values.sort()[-1]), zone)}"
     if field_type is FieldType.NUMBER:
-        low, middle, high = map(
-            value_text, np.quantile(values.to_numpy(), [0.01, 0.5, 0.99], method="nearest")
-        )
+        quantiles = np.quantile(values.to_numpy(), [0.01, 0.5, 0.99], method="nearest")
+        low, middle, high = map(value_text, quantiles)
         return f"about {middle}" if low == high else f"about {middle}, mostly {low} to {high}"
     counts = commonest_first(values)
     common = counts.filter(pl.col("count") > max(_COMMON_SHARE * len(values), 1)).head(_COMMON_VALUES)

@@ -1,5 +1,6 @@
 """Numbers, times and users' values as text for the report."""
 
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -16,7 +17,7 @@ def value_text(value: object, longest: int = 60) -> str:
         return number_text(value)
     text = str(value)
     text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return "".join(letter if letter.isprintable() else " " if letter.isspace() else "�" for letter in text)
+    return "".join(letter if letter.isprintable() else "�" for letter in re.sub(r"\s", " ", text))
 
 
 def field_label(field: str, channel: str | None) -> str:

@@ -91,11 +91,8 @@ def _draw_ordinary(axes: Axes, events: pl.DataFrame, span: Span) -> None:
     count = int(np.clip(events.height // _EVENTS_A_BIN, 1, _MOST_BINS))
     edges = np.linspace(span.first, span.last, count + 1)
     score = pl.col("score").filter(~pl.col("flagged"))
-    filled = events.group_by(
-        bin=((pl.col(span.along) - span.first) / (span.last - span.first + 1) * count)
-        .cast(pl.Int64)
-        .clip(0, count - 1)
-    ).agg(
+    share = (pl.col(span.along) - span.first) / (span.last - span.first + 1)
+    filled = events.group_by(bin=(share * count).cast(pl.Int64).clip(0, count - 1)).agg(
         low=score.quantile(0.01),
         middle=score.median(),
         high=score.quantile(0.99),
@@ -122,10 +119,8 @@ def _draw_dots(
 
 def _draw_incidents(axes: Axes, incidents: pl.DataFrame, span: Span, listed: int) -> None:
     lasting = incidents.filter(pl.col("alerts") >= _LASTING_ALERTS).head(_MOST_SHADED)
-    starts, ends = (
-        span.positions(lasting[f"{end}_{span.along}"].clip(span.first, span.last))
-        for end in ("first", "last")
-    )
+    starts = span.positions(lasting[f"first_{span.along}"].clip(span.first, span.last))
+    ends = span.positions(lasting[f"last_{span.along}"].clip(span.first, span.last))
     axes.broken_barh(
         list(zip(starts, ends - starts, strict=True)),
         (0, 1),

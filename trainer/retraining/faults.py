@@ -49,12 +49,9 @@ def find_faults(detector: Detector, timeline: Timeline) -> Faults:
     lasting = _in_lasting_incidents(events, alerts)
     # A fault that is spread over many entities, such as amounts in the wrong unit, makes no lasting incident.
     lasting[~lasting] = _in_floods(events["flagged"].to_numpy()[~lasting], detector.alert_rate)
-    blamed = Counter(alerts["field"].filter(lasting[alerts["position"].to_numpy()])).most_common(1)
-    return Faults(
-        alerts.select(ROW, "field", "ratio"),
-        events[ROW].to_numpy()[lasting],
-        blamed[0][0] if blamed else None,
-    )
+    blamed = Counter(alerts["field"].filter(lasting[alerts["position"].to_numpy()]))
+    field = max(blamed, key=lambda name: blamed[name], default=None)
+    return Faults(alerts.select(ROW, "field", "ratio"), events[ROW].to_numpy()[lasting], field)
 
 
 def suspect_fields(faults: Faults, learned: Integers, alert_rate: float) -> set[str]:

@@ -61,12 +61,14 @@ class Review:
         if self._options.accept_shift:
             return {}
         lasting = pl.col(ROW).is_in(pl.Series(self._faults.lasting).implode())
-        same_roles = not changed_roles(self._current.roles, self._options)
+        if changed_roles(self._current.roles, self._options):
+            marked = {}  # they may need fields that the current model does not read
         unmarked = left_out = 0
         for columns in self._timeline:
-            for other in marked.values() if same_roles else ():
+            for other in marked.values():
                 columns = columns.filter(~other(columns))
-            unmarked, left_out = unmarked + columns.height, left_out + columns.filter(lasting).height
+            unmarked += columns.height
+            left_out += columns.filter(lasting).height
         if left_out <= _MOST_LEFT_OUT * unmarked:
             reason = "in lasting incidents (--accept-shift learns them)"
             return {reason: lambda columns: columns.select(lasting).to_series()}
@@ -107,7 +109,7 @@ class Review:
         )
         noise, blindness = noisier(before, now), blinder(outcomes, suspects)
         # A model that has learned a shift no longer flags it, so --accept-shift allows a blinder one.
-        accepted = options.accept_shift and len(self._faults.lasting)
+        accepted = options.accept_shift and len(self._faults.lasting) > 0
         objection = noise or (None if accepted else blindness)
         if objection and not (options.replace or options.candidate):
             raise UserError(

@@ -20,7 +20,7 @@ from stream_detector.service.kafka_feed.clients import Clients
 from stream_detector.service.model_watcher import ModelWatcher, redacted_fields
 from stream_detector.service.stopping import Interrupted, Stop
 from stream_detector.settings.service import ServiceSettings
-from stream_detector.transport.checkpoint_store import Owner, Pointer, pointers_of
+from stream_detector.transport.checkpoint_store import Owner, pointers_of
 from stream_detector.transport.member import Commit
 from stream_detector.transport.retrying import UnavailableError
 
@@ -34,7 +34,7 @@ LATEST_RECORDS = 1000
 FIRST_RECORDS = 100_000
 
 
-def _fit_check(model: Model, schemas: Schemas | None) -> InputCheck:
+def _new_input_check(model: Model, schemas: Schemas | None) -> InputCheck:
     return InputCheck(identifying_fields(model.schema, model.roles.entity), schemas)
 
 
@@ -46,20 +46,19 @@ class Admission:
         self._watch_until: float | None = None
         self._commits, owners = self._wait_out_conflicts()
         # An owner with no versions is from release 0.1.0, whose commits do not say what was redacted.
-        if models.redaction_unknown and not any(
-            each.versions and self._is_same_folder(each) for each in owners
-        ):
+        commits_tell = any(owner.versions and self._is_same_folder(owner) for owner in owners)
+        if models.redaction_unknown and not commits_tell:
             raise models.redaction_unknown
         for owner in owners:
             models.keep_redacted(owner.redacted, owner.model)
-        self._fit = _fit_check(models.current, clients.schemas)
-        self._fit.passed = any(
-            owner.has_read_events and owner.registry == clients.registry and self._is_same_folder(owner)
+        self._input_check = _new_input_check(models.current, clients.schemas)
+        self._input_check.passed = any(
+            owner.has_read_events and owner.registry == clients.registry_url and self._is_same_folder(owner)
             for owner in owners
         )
-        if self._fit.passed and all(owner.model != models.current.id for owner in owners):
+        if self._input_check.passed and all(owner.model != models.current.id for owner in owners):
             self.check_model(models.current)
-        self._require_fit()
+        self._require_right_input()
 
     def owner(self) -> Owner:
         """What this instance's commits say about it."""
@@ -68,16 +67,16 @@ class Admission:
             versions=self._models.known_versions[-NAMED_VERSIONS:],
             redacted=redacted_fields(self._models.current),
             alerts_topic=self._settings.alerts_topic,
-            registry=self._clients.registry,
-            has_read_events=self._fit.passed,
+            registry=self._clients.registry_url,
+            has_read_events=self._input_check.passed,
             started=self._started,
         )
 
     def check_records(self, records: Records) -> None:
         """Check records as they arrive, since a topic may have been empty at the start."""
-        self._fit.search([records])
-        if self._fit.problem(more_may_come=True):
-            self._require_fit()
+        self._input_check.search([records])
+        if self._input_check.problem(more_may_come=True):
+            self._require_right_input()
 
     def check_model(self, model: Model) -> None:
         """Refuse a new version that was trained on other events than the topic's."""
@@ -90,9 +89,9 @@ class Admission:
         self._watch_until = self._watch_until or time.monotonic() + WATCH_SECONDS
         if 0 in owned or self._settings.take_over or time.monotonic() > self._watch_until:
             return
-        commit = self._clients.member.committed([0]).get(0)
-        pointer = commit and Pointer.parse(commit.metadata)
-        if commit == self._commits.get(0) or not (pointer and pointer.owner):
+        commits = self._clients.member.committed([0])
+        pointer = pointers_of(commits).get(0)
+        if commits.get(0) == self._commits.get(0) or not (pointer and pointer.owner):
             return
         if conflict := self._conflict(pointer.owner):
             raise conflict
@@ -157,21 +156,21 @@ class Admission:
         with suppress(UserError):
             redacted = redacted_fields(self._models.load(version))
         has_read = any(commit.offset for commit in commits.values())
-        return [Owner(version, [], redacted, self._settings.alerts_topic, self._clients.registry, has_read)]
+        alerts_topic, registry = self._settings.alerts_topic, self._clients.registry_url
+        return [Owner(version, [], redacted, alerts_topic, registry, has_read)]
 
-    def _require_fit(self) -> None:
-        if self._fit.passed:
+    def _require_right_input(self) -> None:
+        if self._input_check.passed:
             return
-        sample = self._check_sample(
-            self._models.current, chain(self._latest_records(), self._first_records())
-        )
-        self._fit.passed = sample.passed
-        if problem := sample.problem(more_may_come=True) or self._fit.problem(more_may_come=True):
+        records = chain(self._latest_records(), self._first_records())
+        sample = self._check_sample(self._models.current, records)
+        self._input_check.passed = sample.passed
+        if problem := sample.problem(more_may_come=True) or self._input_check.problem(more_may_come=True):
             raise problem
 
     def _check_sample(self, model: Model, records: Iterator[Records]) -> InputCheck:
         """Does not wait for a registry that is down, since that would delay a new group's first commit."""
-        check = _fit_check(model, self._clients.schemas_without_retry)
+        check = _new_input_check(model, self._clients.schemas_without_retry)
         with suppress(UnavailableError):
             check.search(records)
         return check
@@ -179,7 +178,7 @@ class Admission:
     def _latest_records(self) -> Iterator[Records]:
         held = self._clients.topics.offset_ranges(self._clients.topic)
         latest = {partition: offsets[-LATEST_RECORDS:] for partition, offsets in held.items()}
-        return map(records_of, self._clients.history.read_remaining(latest))
+        return map(records_of, self._clients.event_reader.read_remaining(latest))
 
     def _first_records(self) -> Iterator[Records]:
         """The records that this instance would score first, without those in `_latest_records`."""
@@ -189,4 +188,4 @@ class Admission:
         for partition, held in topics.offset_ranges(topic).items():
             offsets = range(max(starts[partition], held.start), held.stop - LATEST_RECORDS)
             first = offsets[: FIRST_RECORDS // topic.partitions]
-            yield from map(records_of, self._clients.history.read_remaining({partition: first}))
+            yield from map(records_of, self._clients.event_reader.read_remaining({partition: first}))

@@ -21,13 +21,14 @@ class Clients:
         outputs = [settings.alerts_topic, settings.dead_letter_topic]
         outputs += [settings.scores_topic] if settings.scores_topic else []
         checkpoints = settings.checkpoint_topic or f"{settings.group}-checkpoints"
-        if len({settings.topic, *outputs, checkpoints}) < len(outputs) + 2:
+        names = [settings.topic, *outputs, checkpoints]
+        if len(set(names)) < len(names):
             raise UserError(
                 "two of events, alerts, scores, dead letters and checkpoints share a topic; give each its own"
             )
         self._settings = settings
         cluster = Cluster(settings, on_wait)
-        self.registry = settings.schema_registry or ""
+        self.registry_url = settings.schema_registry or ""
         self.schemas = Registry(settings, on_wait) if settings.schema_registry else None
         self.schemas_without_retry = Registry(settings, give_up_after(0)) if self.schemas else None
         self.topics = stack.enter_context(closing(Topics(cluster)))
@@ -35,13 +36,16 @@ class Clients:
         self.producer = stack.enter_context(closing(Producer(cluster)))
         for name in outputs:
             self.topics.ensure(name)
-        chunks = stack.enter_context(closing(RangeReader(cluster, checkpoints, skip_oversized=True)))
-        self.checkpoints = CheckpointStore(self.topics, self.producer, chunks, self.topic, settings.group)
+        reader = stack.enter_context(closing(RangeReader(cluster, checkpoints, skip_oversized=True)))
+        self.checkpoints = CheckpointStore(self.topics, self.producer, reader, self.topic, settings.group)
         self.producer.prepare(*outputs, checkpoints)
         self.scores: BulkWriter | None = None
-        if name := settings.scores_topic or "":
-            self.scores = BulkWriter(self.producer, self.topics.existing(name), self.topics.max_bytes(name))
-        self.history = stack.enter_context(closing(RangeReader(cluster, settings.topic, skip_oversized=True)))
+        if scores := settings.scores_topic:
+            topic = self.topics.existing(scores)
+            self.scores = BulkWriter(self.producer, topic, self.topics.max_bytes(scores))
+        self.event_reader = RangeReader(cluster, settings.topic, skip_oversized=True)
+        """Reads events outside the group, to sample them or to replay them after a checkpoint."""
+        stack.callback(self.event_reader.close)
         self.member = stack.enter_context(closing(Member(cluster, settings.topic, settings.group, settings)))
 
     def topics_without_retry(self) -> Topics:

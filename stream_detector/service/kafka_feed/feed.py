@@ -116,9 +116,8 @@ class KafkaFeed:
             self._clients.scores.write(*score_records(verdicts, self.detector.model.id))
         if verdicts.flags:
             stamps = records.timestamps[verdicts.flagged]
-            self._metrics.observe(
-                catalogue.ALERT_DELAY, (time.time() - stamps[stamps >= 0] / 1000).clip(min=0)
-            )
+            delays = time.time() - stamps[stamps >= 0] / 1000
+            self._metrics.observe(catalogue.ALERT_DELAY, delays.clip(min=0))
         self._advance()
 
     def caught_up(self) -> Mapping[int, float]:
@@ -238,7 +237,7 @@ class KafkaFeed:
 
     def _refuse_spread(self) -> None:
         clients, roles = self._clients, self.detector.model.roles
-        refuse_spread(roles, clients.topic, clients.topics, clients.history, clients.schemas)
+        refuse_spread(roles, clients.topic, clients.topics, clients.event_reader, clients.schemas)
 
     def _report(self) -> None:
         self._report_due = time.monotonic() + REPORT_SECONDS

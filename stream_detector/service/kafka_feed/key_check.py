@@ -40,9 +40,9 @@ def refuse_spread(
         }
     )
     has_entity = events.columns.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    spread, repeated = _count_spread(
-        sample.filter(has_entity.scatter(list(events.rejected), False) if events.rejected else has_entity)
-    )
+    if events.rejected:
+        has_entity.scatter(list(events.rejected), False)
+    spread, repeated = _count_spread(sample.filter(has_entity))
     if spread >= FEWEST_EVENTS and spread > SPREAD_SHARE * repeated:
         flags = " ".join(f"--entity {shlex.quote(field)}" for field in roles.entity)
         raise UserError(

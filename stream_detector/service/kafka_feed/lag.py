@@ -39,7 +39,8 @@ class Lag:
             with self._lock:
                 now = time.time()
                 stale = [key for key in self._delivered if now - self._ends[key].time > STALE_SECONDS]
-            with suppress(UserError):  # in an outage the last lag stands, and the loop reports the cause
-                if ends := stale and self._connection().ends(self._topic, stale):
+            if stale:
+                with suppress(UserError):  # in an outage the last lag stands, and the loop reports the cause
+                    ends = self._connection().ends(self._topic, stale)
                     with self._lock:
                         self.report(self._delivered, {key: End(now, offset) for key, offset in ends.items()})

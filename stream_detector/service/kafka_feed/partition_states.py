@@ -51,7 +51,7 @@ class PartitionStates:
 
     def still_holds(self, partition: int, commit: Commit | None) -> bool:
         """Whether no other member has taken the partition further since this one had it."""
-        theirs = commit and Pointer.parse(commit.metadata)
+        theirs = Pointer.parse(commit.metadata) if commit else None
         mine = self.pointers.get(partition)
         if not (commit and theirs and mine):
             return False
@@ -60,10 +60,9 @@ class PartitionStates:
     def note_last_records(self, batch: Batch) -> None:
         """Put the checksum of each partition's last record in its next commit."""
         for row in batch.last_rows():
-            partition, record = int(batch.partitions[row]), checksum_of(batch, row)
-            self._set_pointer(
-                partition, msgspec.structs.replace(self.pointers[partition], last_record=record)
-            )
+            partition = int(batch.partitions[row])
+            pointer = msgspec.structs.replace(self.pointers[partition], last_record=checksum_of(batch, row))
+            self._set_pointer(partition, pointer)
 
     def forget(self, partitions: Collection[int]) -> None:
         for partition in list(partitions):
@@ -77,7 +76,7 @@ class PartitionStates:
         for partition, start in starts.items():
             reset, version = start.reset, None
             try:
-                version = start.pointer and self._restore(partition, start.pointer, start.offset)
+                version = self._restore(partition, start.pointer, start.offset) if start.pointer else None
             except (UnusableCheckpoint, PositionLostError) as error:
                 self.detector.drop(partition)
                 reset = "damaged" if isinstance(error, UnusableCheckpoint) else "expired"
@@ -89,7 +88,7 @@ class PartitionStates:
             if version and start.pointer:
                 self._set_pointer(partition, start.pointer)
                 self._progress.positions[partition] = start.offset
-            topic_id = start.pointer and start.pointer.topic_id
+            topic_id = start.pointer.topic_id if start.pointer else None
             if version != self.detector.model.id or topic_id != self._clients.topic.id:
                 unsaved[partition] = start.offset
         return self._save(unsaved)
@@ -129,9 +128,8 @@ class PartitionStates:
         # 1. Write the chunks. If the process dies here, step 3 of a later checkpoint deletes them.
         for partition, offset in offsets.items():
             state = self.detector.checkpoint(partition)
-            self._set_pointer(
-                partition, store.write(topic, origin, partition, offset, state, previous[partition])
-            )
+            pointer = store.write(topic, origin, partition, offset, state, previous[partition])
+            self._set_pointer(partition, pointer)
             progress.positions[partition] = offset
             self.changed_by_silence.discard(partition)
             self._clients.member.keep_alive()
@@ -141,9 +139,8 @@ class PartitionStates:
             return False
         # 3. Delete the older checkpoints, which were needed until that commit.
         for partition in offsets:
-            self._set_pointer(
-                partition, store.delete_older(partition, self.pointers[partition], previous[partition])
-            )
+            pointer = store.delete_older(partition, self.pointers[partition], previous[partition])
+            self._set_pointer(partition, pointer)
         pause = time.monotonic() - started
         self._metrics.observe(catalogue.CHECKPOINT_PAUSE, np.array([pause]))
         logs.debug("checkpointed", partitions=list(offsets), seconds=round(pause, 3))
@@ -178,7 +175,7 @@ class PartitionStates:
 
     def _replay(self, detector: Detector, partition: int, offsets: range) -> None:
         decoder = Decoder(detector.schema, self._clients.schemas)
-        for records in map(records_of, self._clients.history.read(partition, offsets)):
+        for records in map(records_of, self._clients.event_reader.read(partition, offsets)):
             if self._stop.requested:
                 raise Interrupted
             detector.detect(decoder.decode(records))

@@ -13,20 +13,14 @@ def score_records(verdicts: Verdicts, model: str) -> tuple[Packed, Packed]:
     """Keys and values. Rejected events have none, since they are dead letters."""
     events, table = verdicts.events, verdicts.table()
     places = [pl.Series("partition", events.partitions), pl.Series("offset", events.offsets)]
-
-    def shortened(name: str) -> pl.Expr:
-        return (pl.col(name).str.head(LONGEST_TEXT) if name in table else pl.lit(None, pl.String)).alias(name)
-
-    time = (
-        pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ") if "time" in table else pl.lit(None, pl.String)
-    )
+    absent = {name: pl.lit(None, pl.String) for name in ("id", "entity", "time") if name not in table}
+    time = pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ") if "time" in table else "time"
     scores = (
-        table.with_columns(places)
+        table.with_columns(*places, **absent)
         .filter(verdicts.scored)
         .select(
-            shortened("id"),
-            shortened("entity"),
-            time.alias("time"),
+            pl.col("id", "entity").str.head(LONGEST_TEXT),
+            time,
             pl.struct(pl.lit(verdicts.stream.topic).alias("topic"), "partition", "offset").alias("source"),
             "score",
             "threshold",

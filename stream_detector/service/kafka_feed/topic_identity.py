@@ -56,5 +56,6 @@ def _still_has(clients: Clients, partition: int, record: RecordChecksum | None) 
     """None if there is no record to compare, as after retention or compaction."""
     if not record:
         return None
-    batch = next(clients.history.read_remaining({partition: range(record.offset, record.offset + 1)}), None)
+    offsets = range(record.offset, record.offset + 1)
+    batch = next(clients.event_reader.read_remaining({partition: offsets}), None)
     return checksum_of(batch, 0) == record if batch else None

@@ -1,4 +1,4 @@
-"""Kafka's four codecs, with a bound on what a batch may expand to."""
+"""Kafka's four codecs, with a bound on what a batch may expand to. kafka-python's own have none."""
 
 import zlib
 from collections.abc import Iterator
@@ -58,7 +58,9 @@ def _lz4(data: memoryview) -> Iterator[bytes]:
     context, done = lz4.frame.create_decompression_context(), False
     while not done:
         piece, used, done = lz4.frame.decompress_chunk(context, data, _STEP_BYTES)
-        data, done = data[used:], done or not (piece or used)
+        if not (piece or used):  # the frame is cut off
+            return
+        data = data[used:]
         yield piece
 
 

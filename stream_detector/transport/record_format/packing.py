@@ -30,18 +30,17 @@ def pack(
     keys: Packed, values: Packed, headers: Packed, timestamps: Integers, max_bytes: float = math.inf
 ) -> bytearray:
     """One record batch. It is compressed only if it would be over `max_bytes` otherwise."""
-    count, base = len(values), int(timestamps[0])
+    count, base, latest = len(values), int(timestamps[0]), int(timestamps.max())
     batch = bytearray(HEADER_BYTES + int(sizes(keys, values, headers).sum()))
     strings = (*_arrays(keys), *_arrays(values), *_arrays(headers))
     end = _write_records(np.frombuffer(batch, np.uint8), timestamps - base, *strings)
     del batch[end:]
-    codec, latest = _ZSTD if end > max_bytes else 0, int(timestamps.max())
+    codec = _ZSTD if end > max_bytes else 0
     if codec:
         batch[HEADER_BYTES:] = zstandard.compress(batch[HEADER_BYTES:])
     _HEADER_REST.pack_into(batch, _HEADER_START.size, codec, count - 1, base, latest, -1, -1, -1, count)
-    _HEADER_START.pack_into(
-        batch, 0, 0, len(batch) - 12, -1, 2, crc32c(memoryview(batch)[_HEADER_START.size :])
-    )
+    checksum = crc32c(memoryview(batch)[_HEADER_START.size :])
+    _HEADER_START.pack_into(batch, 0, 0, len(batch) - 12, -1, 2, checksum)
     return batch
 
 

@@ -39,10 +39,6 @@ class Batch:
     def take(self, rows: Integers | slice) -> "Batch":
         return Batch(self.data, self.table[:, rows] if isinstance(rows, slice) else self.table.take(rows, 1))
 
-    def before(self, offset: int) -> "Batch":
-        """The records before `offset`, in a batch from one partition."""
-        return self.take(slice(int(self.offsets.searchsorted(offset))))
-
     def last_rows(self) -> list[int]:
         """The row of each partition's last record."""
         return [int(row) for row in np.flatnonzero(np.diff(self.partitions, append=-1))]
@@ -55,16 +51,16 @@ class Batch:
 
     @property
     def partitions(self) -> Integers:
-        return self._column(columns.PARTITION)
+        return self.table[columns.PARTITION, :]
 
     @property
     def offsets(self) -> Integers:
-        return self._column(columns.OFFSET)
+        return self.table[columns.OFFSET, :]
 
     @property
     def timestamps(self) -> Integers:
         """In milliseconds."""
-        return self._column(columns.TIMESTAMP)
+        return self.table[columns.TIMESTAMP, :]
 
     @property
     def keys(self) -> Packed:
@@ -79,11 +75,8 @@ class Batch:
         """Still in Kafka's encoding, which is all that copying them needs."""
         return self._strings(HEADERS)
 
-    def _column(self, column: int) -> Integers:
-        return self.table[column, :]
-
     def _strings(self, column: int) -> Packed:
-        return Packed(self.data, self._column(column), self._column(column + 1))
+        return Packed(self.data, self.table[column], self.table[column + 1])
 
 
 EMPTY = Batch(np.frombuffer(b"", np.uint8), np.zeros((columns.COLUMNS, 0), np.int64))

@@ -94,8 +94,10 @@ def _index(data: bytes) -> Integers:
 def _committed(index: Integers, aborted: list[tuple[int, int]]) -> Flags:
     """Which batches to read: not aborted ones, nor control batches, which end a producer's transaction."""
     wanted: Flags = index[:, ATTRIBUTES] & parsing.CONTROL == 0
+    if not aborted:
+        return wanted
     aborting = set()
-    for batch in np.flatnonzero(index[:, ATTRIBUTES] & parsing.TRANSACTIONAL) if aborted else ():
+    for batch in np.flatnonzero(index[:, ATTRIBUTES] & parsing.TRANSACTIONAL):
         while aborted and aborted[-1][0] < index[batch, NEXT_OFFSET]:
             aborting.add(aborted.pop()[1])
         producer = index[batch, parsing.PRODUCER]
