@@ -17,6 +17,7 @@ from stream_detector.model.folder import load
 from stream_detector.model.model import Model
 from stream_detector.settings.options import ScoringOptions
 from trainer.fitting.sampling import events_per_day
+from trainer.paging import Paging, measure_paging, scored_events
 
 ALERT_RATES = (0.0001, 0.001, 0.01, 0.05)
 
@@ -33,7 +34,9 @@ class Outcome(BaseModel):
     false_alerts_per_day: float | None
 
 
-class Evaluation(BaseModel):
+class Backtest(BaseModel):
+    """How well the scores match the labels, event by event."""
+
     events: int
     rejected: int
     anomalies: int
@@ -44,26 +47,25 @@ class Evaluation(BaseModel):
     outcomes: list[Outcome]
 
 
+class Evaluation(Paging, Backtest):
+    """The backtest, with the pages and faults at the alert rate in use."""
+
+
 def evaluate(events: Readable, model: Path | str, label: str | None = None, **settings: Any) -> Evaluation:
     options = ScoringOptions.checked(settings)
     detector = Detector(load(model, options.version), options)
-    label, time = label or detector.model.roles.label, detector.model.roles.time
+    label = label or detector.model.roles.label
     if not label:
         raise UserError("--label is required: the field that is true for anomalies")
     parts, rejected = [], 0
     for batch in open_source(events, options).events(with_label(detector.model, label)):
-        columns = {
-            "label": batch.columns[label].fill_null(False),
-            "time": batch.columns[time] if time else None,
-        }
-        scores = detector.detect(batch).scores
-        parts.append(
-            pl.DataFrame({"score": scores, "partition": batch.partitions, **columns}).drop_nans("score")
-        )
+        parts.append(scored_events(detector.detect(batch), batch.columns[label]))
         rejected += len(batch.rejected)
     if not parts:
         raise UserError("there are no events to evaluate; give a file or a time range that has some")
-    return backtest(pl.concat(parts), detector.model, detector.alert_rate, rejected)
+    scored = pl.concat(parts)
+    by_event = backtest(scored, detector.model, detector.alert_rate, rejected)
+    return Evaluation(**dict(by_event), **dict(measure_paging(scored)))
 
 
 def with_label(model: Model, label: str) -> Schema:
@@ -78,7 +80,7 @@ def with_label(model: Model, label: str) -> Schema:
     )
 
 
-def backtest(scored: pl.DataFrame, model: Model, alert_rate: float, rejected: int) -> Evaluation:
+def backtest(scored: pl.DataFrame, model: Model, alert_rate: float, rejected: int) -> Backtest:
     """`scored` has each event's `score`, `label`, `partition` and `time`, in order."""
     scores, labels, partitions = (scored[name].to_numpy() for name in ("score", "label", "partition"))
     if labels.all() or not labels.any():
@@ -91,8 +93,8 @@ def backtest(scored: pl.DataFrame, model: Model, alert_rate: float, rejected: in
     def outcome(rate: float) -> Outcome:
         flagged = np.empty(len(scores), np.bool_)
         for partition in np.unique(partitions):
-            own = partitions == partition
-            flagged[own] = scores[own] > Threshold(model.calibration, rate).follow(scores[own])
+            rows = partitions == partition
+            flagged[rows] = scores[rows] > Threshold(model.calibration, rate).follow(scores[rows])
         alerts, caught = int(flagged.sum()), int(flagged[labels].sum())
         return Outcome(
             alert_rate=rate,
@@ -104,7 +106,7 @@ def backtest(scored: pl.DataFrame, model: Model, alert_rate: float, rejected: in
             false_alerts_per_day=per_day and (alerts - caught) / len(scores) * per_day,
         )
 
-    return Evaluation(
+    return Backtest(
         events=len(scores),
         rejected=rejected,
         anomalies=labels.sum(),

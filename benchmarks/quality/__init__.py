@@ -1,1 +1,1 @@
-"""Detection quality on public data, beside PyOD and River."""
+"""Detection quality on public data, beside PyOD, River and Random Cut Forest."""

@@ -4,7 +4,8 @@ from stream_detector.cli.printing import print_table
 from stream_detector.cli.sources import open_events
 from stream_detector.settings.commands import Evaluate
 from stream_detector.settings.options import ScoringOptions
-from trainer.evaluation import Outcome, evaluate
+from stream_detector.signals.wording import duration_text
+from trainer.evaluation import Evaluation, Outcome, evaluate
 from trainer.summary import percent
 
 
@@ -18,6 +19,28 @@ def main(settings: Evaluate, events: str) -> None:
     print(f"AUROC {result.auroc:.3f}, average precision {result.average_precision:.3f}.\n")
     headings = ("Alert rate", "Alerts", "Caught", "False", "Precision", "Recall", "False a day")
     print_table(headings, [_row(outcome, result.alert_rate) for outcome in result.outcomes])
+    print(f"\nAt the alert rate in use, {percent(result.alert_rate)}:")
+    for name, value in _paging(result).items():
+        print(f"  {name + ':':<34}{value}")
+
+
+def _paging(result: Evaluation) -> dict[str, str]:
+    per_day = "" if result.false_pages_per_day is None else f" ({result.false_pages_per_day:,.2f} a day)"
+    return {
+        "Pages (incidents opened)": f"{result.pages:,}",
+        "Faults caught": f"{result.faults_caught:,} of {result.faults:,}",
+        "False pages": f"{result.false_pages:,}{per_day}",
+        "Median delay to the first alert": _delay(result.median_delay_events, result.median_delay_seconds),
+    }
+
+
+def _delay(events: float | None, seconds: float | None) -> str:
+    if events is None:
+        return "-"
+    in_events = "1 event" if events == 1 else f"{events:,.10g} events"
+    if not seconds:
+        return in_events
+    return f"{in_events} ({duration_text(seconds) if seconds >= 1 else 'under a second'})"
 
 
 def _row(outcome: Outcome, in_use: float) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import precision_recall_curve
 
-from trainer.evaluation import Evaluation
+from trainer.evaluation import Backtest
 from trainer.report.code_map import CodeMap
 from trainer.report.drawing import (
     BLUE,
@@ -65,7 +65,7 @@ def distribution(scored: pl.DataFrame, labelled: bool) -> str:
     return as_data_uri(axes)
 
 
-def precision_and_recall(scored: pl.DataFrame, evaluation: Evaluation) -> str:
+def precision_and_recall(scored: pl.DataFrame, evaluation: Backtest) -> str:
     precision, recall, _ = precision_recall_curve(scored["label"].to_numpy(), scored["score"].to_numpy())
     # Thin the curve to evenly spaced recalls, so that the image stays small.
     levels = np.linspace(1, 0, _CURVE_POINTS)

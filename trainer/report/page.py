@@ -12,7 +12,7 @@ from stream_detector.errors import UserError
 from stream_detector.events.source import Readable, open_source
 from stream_detector.model.folder import load
 from stream_detector.settings.options import ReportOptions
-from trainer.evaluation import Evaluation, backtest
+from trainer.evaluation import Backtest, backtest
 from trainer.report import charts, drawing, fields, formatting, top_anomalies
 from trainer.report.code_map import map_codes
 from trainer.report.collection import ReportData, collect
@@ -72,7 +72,7 @@ def _page(data: ReportData, options: ReportOptions) -> str:
     )
 
 
-def _evaluation(data: ReportData) -> Evaluation | None:
+def _evaluation(data: ReportData) -> Backtest | None:
     labels = data.scored["label"]
     if labels.all() or not labels.any():
         return None
