@@ -12,5 +12,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Hashes: TypeAlias = NDArray[np.uint64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 
+Record: TypeAlias = Any
+"""One item of a structured array. Compiled code reads and writes its parts as attributes."""
 Tensors: TypeAlias = dict[str, Array]
 """Named arrays: the form in which models and checkpoints are stored."""

@@ -19,8 +19,10 @@ def without(model: Model, name: str) -> Model:
     owners = [owner for owner, signal in model.observer.signals.items() for _ in signal.surprise_fields]
 
     class Ablated(Observer):
-        def observe(self, columns: pl.DataFrame, partitions: Partitions) -> tuple[Observed, Tensors]:
-            observed, notes = super().observe(columns, partitions)
+        def observe(
+            self, columns: pl.DataFrame, partitions: Partitions, accept_after: float
+        ) -> tuple[Observed, Tensors]:
+            observed, notes = super().observe(columns, partitions, accept_after)
             observed.surprises[:, [owner == name for owner in owners]] = 0
             return observed, notes
 

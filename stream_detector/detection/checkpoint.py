@@ -45,8 +45,10 @@ class Checkpoint(Stored):
         found, _ = _header(data)
         try:
             tensors = safetensors.numpy.load(data)
-            text: str | bytes = tensors[_JSON].tobytes()
-            return cls.join(text if found == FORMAT else upgrade_checkpoint(text, tensors, model), tensors)
+            text = tensors[_JSON].tobytes()
+            if found == FORMAT:
+                return cls.join(text, tensors)
+            return cls.model_validate(upgrade_checkpoint(text, tensors, model), context=tensors)
         except (SafetensorError, KeyError, ValueError):
             raise UnusableCheckpoint("the checkpoint is damaged") from None
 

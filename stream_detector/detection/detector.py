@@ -1,5 +1,6 @@
 """Events in, verdicts out."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from stream_detector.arrays import Floats, Integers
 from stream_detector.detection.alert import Alert, Incident
 from stream_detector.detection.checkpoint import Checkpoint
+from stream_detector.detection.device_incidents import DeviceIncidents, acceptances, symptoms_of
 from stream_detector.detection.drift import Drift
 from stream_detector.detection.explanation import Explanation
 from stream_detector.detection.health import Health
@@ -61,7 +63,9 @@ class Detector:
         columns = events.columns[rows] if events.rejected else events.columns
         runs = self._runs(events.partitions[rows])
 
-        observed, notes = self.model.observer.observe(columns, [(run, state.entities) for run, state in runs])
+        observed, notes = self.model.observer.observe(
+            columns, [(run, state.entities) for run, state in runs], self._accept_after
+        )
         encoded = self.model.encoder.encode(observed)
         parts = self.model.scorer.parts(encoded.inputs, encoded.surprises)
         explanation = Explanation(self.model, columns, encoded, notes, parts)
@@ -77,8 +81,9 @@ class Detector:
             events, scores, thresholds, explanation, self._stream, self.model.roles, self._unread_secrets
         )
         self._drift.add(encoded, observed.missing, verdicts.flagged[rows])
-        if verdicts.flagged.any():
-            verdicts.flags = self._flag(verdicts, observed)
+        accepted = acceptances(self.model, columns, notes)
+        if accepted or verdicts.flagged.any():
+            verdicts.flags = self._flag(verdicts, observed, accepted)
         return verdicts
 
     def silences(self, partition: int, now: float) -> list[Alert]:
@@ -101,7 +106,8 @@ class Detector:
         Raises `UserError`, changing nothing, if the settings do not fit.
         """
         check_rules(self._settings.rules, model)
-        self._redact = redactor(self._settings, model)
+        accept_after = self._settings.acceptance_delay(timed=bool(model.roles.time))
+        self._redact, self._accept_after = redactor(self._settings, model), accept_after
         self._unread_secrets = not set(redacted_fields(self._settings, model)) <= set(model.schema.redacted)
         self.model, self.alert_rate = model, self._settings.alert_rate or model.alert_rate
         self._reader = InMemoryReader(model.schema)
@@ -135,12 +141,43 @@ class Detector:
             )
         return scores
 
-    def _flag(self, verdicts: Verdicts, observed: Observed) -> list[Flag]:
-        """Grade each flagged event and add it to its entity's incident. One with no entity is its own."""
+    def _flag(self, verdicts: Verdicts, observed: Observed, accepted: dict[int, list[str]]) -> list[Flag]:
+        """Add each flagged event to its entity's incident. One with no entity is its own incident."""
+        flagged, explanation = verdicts.flagged, verdicts.explanation_of_flagged
+        partitions = verdicts.events.partitions[verdicts.scored]
+        episodes = dict(
+            zip(
+                np.flatnonzero(flagged[verdicts.scored]).tolist(),
+                self._episodes(verdicts, observed),
+                strict=True,
+            )
+        )
+        symptoms = symptoms_of(
+            self.model, explanation.columns, explanation.encoded.surprises, verdicts.thresholds[flagged]
+        )
+        flags = []
+        for row in sorted(episodes.keys() | accepted.keys()):
+            incidents = self._partitions[int(partitions[row])].incidents
+            if episode := episodes.get(row):
+                alone = bool(self.model.roles.entity) and episode.name is None
+                if isinstance(incidents, DeviceIncidents):
+                    shown = next(symptoms)
+                    incident = episode if alone else incidents.record(episode, shown)
+                else:
+                    incident = episode if alone else incidents.record(episode)
+                place = Incident(id=incident.id, count=incident.count)
+                flags.append(
+                    Flag(episode.id, episode.name, episode.started, episode.field, episode.severity, place)
+                )
+            if row in accepted and isinstance(incidents, DeviceIncidents):
+                incidents.accept(int(observed.entities[row]), accepted[row], int(observed.ordinals[row]))
+        return flags
+
+    def _episodes(self, verdicts: Verdicts, observed: Observed) -> Iterator[Episode]:
+        """Each flagged event, graded, as an incident of one alert."""
         roles, events, flagged = self.model.roles, verdicts.events, verdicts.flagged
         explanation, among_scored = verdicts.explanation_of_flagged, flagged[verdicts.scored]
         times = explanation.columns[roles.time] if roles.time else [None] * explanation.columns.height
-        flags = []
         for partition, offset, ratio, entity, ordinal, name, time, field in zip(
             events.partitions[flagged].tolist(),
             events.offsets[flagged].tolist(),
@@ -152,16 +189,10 @@ class Detector:
             explanation.top_fields(),
             strict=True,
         ):
-            alert_id, severity = (
-                self._stream.alert_id(partition, offset, "anomaly"),
-                self._grading.grade(ratio),
+            alert_id = self._stream.alert_id(partition, offset, "anomaly")
+            yield Episode(
+                alert_id, entity, name, field, self._grading.grade(ratio), ratio, time, time, ordinal
             )
-            episode = Episode(alert_id, entity, name, field, severity, ratio, time, time, ordinal)
-            alone = bool(roles.entity) and name is None
-            incident = episode if alone else self._partitions[partition].incidents.record(episode)
-            place = Incident(id=incident.id, count=incident.count)
-            flags.append(Flag(alert_id, name, time, field, severity, place))
-        return flags
 
     def _runs(self, partitions: Integers) -> list[tuple[slice, Partition]]:
         edges = [0, *(np.flatnonzero(np.diff(partitions)) + 1).tolist(), len(partitions)]

@@ -62,7 +62,7 @@ class Explanation:
                 if not self._blamed[row, position]:
                     break
                 field, own = columns.fields[position], columns.of_field[position]
-                column = int(own[self._column_shares[row, own].argmax()])
+                column = int(own[(self._column_shares[row, own] * columns.preferences[own]).argmax()])
                 finding = columns.explain(
                     column, event, self.notes, row, self._expected[row], field in unseen
                 )

@@ -16,6 +16,8 @@ class PartitionHealth:
     entities: int
     evictions: int
     """Since this detector took the partition."""
+    ended: dict[str, int]
+    """The same for sensors' incidents that have ended: how many `recovered`, and how many were `accepted`."""
 
 
 @dataclass(frozen=True)

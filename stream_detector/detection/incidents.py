@@ -1,7 +1,7 @@
 """Grouping an entity's related alerts, so that a pager can fire once."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
@@ -13,10 +13,10 @@ from stream_detector.signals.observer import events_seen
 MOST_INCIDENTS = 20_000
 _MINUTE = 60_000_000
 _QUIET_TIME, _FEW_EVENTS = 30 * _MINUTE, 3
-_FORGOTTEN_AFTER = 7 * 24 * 60 * _MINUTE
+FORGOTTEN_AFTER = 7 * 24 * 60 * _MINUTE
 
 
-@dataclass(slots=True)
+@dataclasses.dataclass(slots=True)
 class Episode:
     """An incident so far. One flagged event is an episode of count 1. Times are microseconds, or None."""
 
@@ -32,6 +32,25 @@ class Episode:
     """The entity's count of events at the latest alert."""
     count: int = 1
 
+    # Only a device's incidents have the rest.
+    series: list[str] = dataclasses.field(default_factory=list)
+    opened: int = 0
+    accepted: int = 0
+    """The device's count of events at the first alert, and when a new level was accepted."""
+    jump: float = 0.0
+    """The largest sudden change over the threshold."""
+
+    def add(self, flagged: "Episode") -> None:
+        self.count += 1
+        self.ordinal, self.latest = flagged.ordinal, flagged.latest
+        self.severity = max(self.severity, flagged.severity, key=SEVERITIES.index)
+        if flagged.peak > self.peak:
+            self.peak, self.field = flagged.peak, flagged.field
+
+    def elapsed(self, time: int | None) -> int:
+        """Since the latest alert."""
+        return 0 if time is None or self.latest is None else time - self.latest
+
 
 class Incidents:
     """An incident ends when its entity has had enough unflagged events: many, or a few and half an hour."""
@@ -46,22 +65,16 @@ class Incidents:
         if incident is None or self._ended(incident, flagged.ordinal - 1, flagged.latest):
             incident = flagged
         else:
-            incident.count += 1
-            incident.ordinal, incident.latest = flagged.ordinal, flagged.latest
-            incident.severity = max(incident.severity, flagged.severity, key=SEVERITIES.index)
-            if flagged.peak > incident.peak:
-                incident.peak, incident.field = flagged.peak, flagged.field
+            incident.add(flagged)
         self._latest[flagged.entity] = incident
         if len(self._latest) > MOST_INCIDENTS:
             del self._latest[next(iter(self._latest))]
         return incident
 
-    def open(self, table: EntityTable, time: int | None, regular: bool) -> Iterator[Episode]:
-        """An entity that is not `regular` may never report again, so time alone takes it off this list."""
-        newest_first: Iterable[Episode] = reversed(self._latest.values())
-        if not regular:
-            newest_first = takewhile(lambda episode: _elapsed(episode, time) <= _QUIET_TIME, newest_first)
-        episodes = list(newest_first)
+    def open(self, table: EntityTable, time: int | None) -> Iterator[Episode]:
+        """An entity may never have another event, so time alone takes it off this list."""
+        newest_first = reversed(self._latest.values())
+        episodes = list(takewhile(lambda episode: episode.elapsed(time) <= _QUIET_TIME, newest_first))
         seen = events_seen(table, np.array([episode.entity for episode in episodes], np.uint64)).tolist()
         return (
             episode
@@ -73,13 +86,9 @@ class Incidents:
         return list(self._latest.values())
 
     def _ended(self, incident: Episode, ordinal: int, time: int | None) -> bool:
-        unflagged, elapsed = ordinal - incident.ordinal, _elapsed(incident, time)
+        unflagged, elapsed = ordinal - incident.ordinal, incident.elapsed(time)
         return (
             not 0 <= unflagged < self._patience  # negative if the entity was evicted
             or (unflagged >= _FEW_EVENTS and elapsed > _QUIET_TIME)
-            or elapsed > _FORGOTTEN_AFTER
+            or elapsed > FORGOTTEN_AFTER
         )
-
-
-def _elapsed(episode: Episode, time: int | None) -> int:
-    return 0 if time is None or episode.latest is None else time - episode.latest

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from stream_detector.detection.alert import Alert, Incident, Reason, Source
 from stream_detector.detection.checkpoint import Checkpoint
+from stream_detector.detection.device_incidents import DeviceIncidents
 from stream_detector.detection.health import OpenIncident, PartitionHealth
 from stream_detector.detection.incidents import Incidents
 from stream_detector.detection.silence import ALLOWED_GAPS, Silence, SilenceWatch
 from stream_detector.detection.stream import Stream, instant
 from stream_detector.detection.threshold import Threshold
 from stream_detector.model.model import Model
+from stream_detector.signals.observer import EVENTS_SEEN
 
 
 class Partition:
@@ -22,12 +26,17 @@ class Partition:
         self.threshold = Threshold(model.calibration, rate, threshold)
 
         saved = saved if saved and saved.entity == _identity(model) else None
-        rhythms = saved.silence if saved else None
-        self.watch = SilenceWatch(model.roles, capacity, rhythms) if model.roles.kind == "sensors" else None
+        watched = saved.silence if saved else None
+        self.watch = SilenceWatch(model, capacity, watched) if model.roles.kind == "sensors" else None
 
         saved = saved if saved and saved.kind == model.roles.kind else None
         self.entities = model.observer.new_table(capacity, model.habits, saved.entities if saved else None)
-        self.incidents = Incidents(rate, saved.incidents if saved else ())
+        incidents = saved.incidents if saved else []
+        self.incidents = DeviceIncidents(model, incidents) if self.watch else Incidents(rate, incidents)
+        if self.watch and saved and saved.model != model.id and model.training.accepted_shift:
+            # The new model has learned what these devices now do as normal, and their own state has not.
+            faulty = np.array([incident.entity for incident in incidents], np.uint64)
+            self.entities.restart(faulty, kept=EVENTS_SEEN)
         self.time: int | None = None
         """About the time of the latest events."""
 
@@ -48,13 +57,13 @@ class Partition:
     def health(self) -> PartitionHealth:
         threshold, entities = self.threshold, self.entities
         remembered = entities.size if self._model.roles.entity else 0
+        ended = self.incidents.ended if isinstance(self.incidents, DeviceIncidents) else {}
         return PartitionHealth(
-            threshold.value, threshold.at_limit, threshold.drift, remembered, entities.evictions
+            threshold.value, threshold.at_limit, threshold.drift, remembered, entities.evictions, dict(ended)
         )
 
     def open_incidents(self) -> Iterator[OpenIncident]:
-        regular = self.watch is not None
-        for episode in self.incidents.open(self.entities, None if regular else self.time, regular):
+        for episode in self.incidents.open(self.entities, self.time):
             yield OpenIncident(
                 id=episode.id,
                 kind="anomaly",

@@ -10,7 +10,7 @@ from stream_detector.compiled import compiled
 from stream_detector.features.entities import Entities, EntityTable
 from stream_detector.features.hashing import anonymous, name_entities
 from stream_detector.features.shortening import shortened_column
-from stream_detector.settings.training import Roles
+from stream_detector.model.model import Model
 
 ALLOWED_GAPS = 4.0
 """A sensor is silent after this many times its longest recent gap."""
@@ -47,11 +47,11 @@ class SilenceWatch:
     times their interval does.
     """
 
-    def __init__(self, roles: Roles, capacity: int, saved: Entities | None = None) -> None:
-        self._roles, self.checked = roles, -np.inf
+    def __init__(self, model: Model, capacity: int, saved: Entities | None = None) -> None:
+        self._roles, self._rhythms, self.checked = model.roles, model.rhythms, -np.inf
         self.table = EntityTable(_BLANK, capacity, saved=saved)
         if saved:  # release 0.1.0 watched events with no entity as one sensor, which will not be heard again
-            state, unnamed = self._in_use(), anonymous(self.table.snapshot().hashes, roles.entity)
+            state, unnamed = self._in_use(), anonymous(self.table.snapshot().hashes, model.roles.entity)
             state["watched_for"][unnamed], state["silent"][unnamed] = 0, False
 
     def hear(self, columns: pl.DataFrame, entities: Hashes, offsets: Integers) -> None:
@@ -83,6 +83,14 @@ class SilenceWatch:
             self._learn(fresh, np.full(len(fresh), now))
         regular = state["watched_for"] >= _GAPS_TO_LEARN * state["longest_gap"]
         newly = regular & ~state["silent"] & (now - state["heard"] > ALLOWED_GAPS * state["longest_gap"])
+        if self._rhythms:  # only the few that seem silent are looked up
+            suspects = np.flatnonzero(newly)
+            usual = self._rhythms.of(self.table.snapshot().hashes[suspects])
+            state["longest_gap"][suspects] = np.maximum(state["longest_gap"][suspects], usual)
+            state["watched_for"][suspects] = np.maximum(
+                state["watched_for"][suspects], _GAPS_TO_LEARN * usual
+            )
+            newly[suspects] = now - state["heard"][suspects] > ALLOWED_GAPS * usual
         state["silent"] |= newly
         return self._described(newly)
 

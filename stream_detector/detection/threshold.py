@@ -55,7 +55,7 @@ class Threshold:
 
     @property
     def at_limit(self) -> bool:
-        return self._median_ratio >= self._largest_rise
+        return self._median_ratio >= self._largest_rise > 1
 
     def follow(self, scores: Floats) -> Floats:
         """The threshold in force for each score, which depends only on the scores before it."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_detector.arrays import Array, Flags, Floats
+from stream_detector.arrays import Array, Flags, Floats, Hashes, Integers
 from stream_detector.compiled import compiled
 from stream_detector.features.index import ABSENT
 from stream_detector.features.observed import Observed
@@ -49,30 +49,38 @@ class Encoder(Stored):
     def encode(self, observed: Observed, in_history: bool = False) -> Encoded:
         """`in_history` says that these rows are among those that the vocabularies counted."""
         rows, of_signals = observed.surprises.shape
-        inputs = np.zeros((rows, self.width), np.float32)
-        _scale(np.ascontiguousarray(observed.measures), self.centres, self.scales, self.regression, inputs)
-
         surprises = np.zeros((rows, of_signals + len(self.missing_shares)), np.float32)
         surprises[:, :of_signals] = observed.surprises
         if observed.missing.any():
             surprises[:, of_signals:] = observed.missing * -np.log(self.missing_shares)
 
-        unseen = np.empty(observed.categories.shape, np.bool_)
-        start = len(self.centres)
+        ranks = self.ranks(observed.categories)
         for position, vocabulary in enumerate(self.vocabularies):
-            values = np.ascontiguousarray(observed.categories[:, position])
-            ranks = vocabulary.find(values)
-            unseen[:, position] = (ranks == ABSENT) & ~observed.missing[:, position]
-            weights = observed.rarity_weights[:, position]
-            surprises[:, of_signals + position] += weights * vocabulary.surprises(values, ranks, in_history)
+            rarities = vocabulary.surprises(observed.categories[:, position], ranks[position], in_history)
+            surprises[:, of_signals + position] += observed.rarity_weights[:, position] * rarities
+        unseen = (ranks.T == ABSENT) & ~observed.missing[:, : len(ranks)]
+        return Encoded(self.inputs(observed.measures, ranks, observed.rarity_weights), surprises, unseen)
+
+    def ranks(self, categories: Hashes) -> Integers:
+        """A row per category: the rank of each event's value in history, commonest first, or `ABSENT`."""
+        ranks = np.empty(categories.shape[::-1], np.int32)
+        for position, vocabulary in enumerate(self.vocabularies):
+            ranks[position] = vocabulary.find(np.ascontiguousarray(categories[:, position]))
+        return ranks
+
+    def inputs(self, measures: Floats, ranks: Integers, rarity_weights: Floats) -> Floats:
+        inputs = np.zeros((len(measures), self.width), np.float32)
+        _scale(np.ascontiguousarray(measures), self.centres, self.scales, self.regression, inputs)
+        start = len(self.centres)
+        for vocabulary, its_ranks, weights in zip(self.vocabularies, ranks, rarity_weights.T, strict=True):
+            is_common = (its_ranks != ABSENT) & (its_ranks < len(vocabulary.common))
+            inputs[is_common, start + its_ranks[is_common]] = ONE_HOT
             if vocabulary.is_nearly_all_common:
                 # The network has hardly seen a row with no one-hot input set, and would flag it. So a rare
                 # value that is usual for this entity (its weight is below 1) is encoded as the commonest.
-                ranks[((ranks == ABSENT) | (ranks >= len(vocabulary.common))) & (weights < 1)] = 0
-            common = np.flatnonzero((ranks != ABSENT) & (ranks < len(vocabulary.common)))
-            inputs[common, start + ranks[common]] = ONE_HOT
+                inputs[~is_common & (weights < 1), start] = ONE_HOT
             start += len(vocabulary.common)
-        return Encoded(inputs, surprises, unseen)
+        return inputs
 
     def measures(self, inputs: Floats) -> Floats:
         """Undo the scaling."""

@@ -95,6 +95,11 @@ class EntityTable:
     def find(self, entities: Hashes) -> Integers:
         return find(self._index, self._hashes, entities)
 
+    def restart(self, entities: Hashes, kept: str) -> None:
+        """Forget what was learned about these entities since the model shipped, except the array `kept`."""
+        slots = self.find(entities)
+        self._initialise(slots[slots != ABSENT], self._blank.keys() - {kept})
+
     def snapshot(self) -> Entities:
         """The result shares the table's memory, so serialise it before the next `visit`."""
         return Entities(

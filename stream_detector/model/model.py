@@ -3,14 +3,17 @@
 from datetime import UTC, datetime
 from functools import cached_property
 
-from pydantic import Field, JsonValue
+from pydantic import Field, InstanceOf, JsonValue
 
 from stream_detector.arrays import Floats
 from stream_detector.events.schema import Schema
 from stream_detector.features.encoder import Encoder, clipped
 from stream_detector.features.entities import Entities
 from stream_detector.model.calibration import Calibration
+from stream_detector.model.format_1_sensors import Format1Sensors
+from stream_detector.model.rhythms import Rhythms
 from stream_detector.model.scorer import Scorer
+from stream_detector.model.sensor_scorer import SensorScorer
 from stream_detector.settings.training import Roles
 from stream_detector.signals.columns import Columns
 from stream_detector.signals.observer import Observer
@@ -46,6 +49,8 @@ class Training(Stored):
     """The fields left out, each with the reason."""
     curve: list[tuple[int, float, float]]
     """The learning curve: each step with the loss on fitted rows and the loss on held-out rows."""
+    accepted_shift: bool = False
+    """Whether `--accept-shift` was given."""
 
 
 class Model(Stored):
@@ -54,6 +59,8 @@ class Model(Stored):
     # The model folder assigns these two when it stores the model.
     id: str = Field("", exclude=True)
     created: datetime = Field(datetime.fromtimestamp(0, UTC), exclude=True)
+    format_1_sensors: InstanceOf[Format1Sensors] | None = Field(None, exclude=True)
+    """What a sensors model was upgraded from, which its checkpoints of format 1 need too."""
     roles: Roles
     event_schema: Schema
     redaction: Redaction | None
@@ -61,8 +68,9 @@ class Model(Stored):
     observer: Observer
     habits: Entities
     """Each entity's state at the end of history."""
+    rhythms: Rhythms | None = None
     encoder: Encoder
-    scorer: Scorer
+    scorer: Scorer | SensorScorer
     calibration: Calibration
     baseline: Baseline
     training: Training

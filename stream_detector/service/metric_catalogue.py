@@ -74,6 +74,11 @@ FIELD_UNSEEN = _gauge(
     "field",
 )
 OPEN_INCIDENTS = _gauge("open_incidents", "Anomaly incidents that have not cleared.", "severity")
+INCIDENTS_ENDED = _counter(
+    "incidents_ended",
+    "Sensor incidents that have ended: `recovered`, or `accepted` as the new normal.",
+    "outcome",
+)
 SILENT_ENTITIES = _gauge("silent_entities", "Entities that reported regularly and have stopped.")
 WORST_INCIDENT = _gauge(
     "worst_incident_peak_ratio",

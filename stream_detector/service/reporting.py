@@ -21,10 +21,11 @@ class Reporter:
         self._metrics = metrics
         self._name_entities = name_entities
         self._fields: set[str] = set()
-        self._evictions: dict[int, int] = {}
+        self._counts: dict[tuple[int, str], int] = {}
         self._model = ""
         known: dict[catalogue.Metric, Iterable[object]] = {  # these series start at zero
             catalogue.ALERTS: product(get_args(Kind), get_args(Severity)),
+            catalogue.INCIDENTS_ENDED: ["recovered", "accepted"],
             catalogue.DEAD_LETTERS: REASONS,
             catalogue.STATE_RESETS: catalogue.RESET_REASONS,
             catalogue.TRUNCATED: ["alert", "dead_letter"],
@@ -75,11 +76,17 @@ class Reporter:
         )
         metrics.replace(catalogue.SCORE_DRIFT, {key: state.score_drift for key, state in states})
         metrics.replace(catalogue.ENTITIES, {key: state.entities for key, state in states})
-        evictions = {key: state.evictions for key, state in states}
-        for partition, count in evictions.items():
-            before = self._evictions.get(partition, 0)  # a partition's count starts again when it is restored
-            metrics.add(catalogue.EVICTIONS, count - before if count >= before else count)
-        self._evictions = evictions
+        earlier, self._counts = self._counts, {}
+
+        def increase(partition: int, name: str, count: int) -> int:
+            """A partition's counts start again when it is restored."""
+            before, self._counts[partition, name] = earlier.get((partition, name), 0), count
+            return count - before if count >= before else count
+
+        for partition, state in states:
+            metrics.add(catalogue.EVICTIONS, increase(partition, "evictions", state.evictions))
+            for outcome, count in state.ended.items():
+                metrics.add(catalogue.INCIDENTS_ENDED, increase(partition, outcome, count), outcome)
 
     def _report_incidents(self, health: Health, named: bool) -> None:
         metrics, worst = self._metrics, health.incidents[: catalogue.WORST_INCIDENTS]

@@ -1,5 +1,6 @@
 """The base of every group of settings."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
@@ -23,6 +24,14 @@ Names: TypeAlias = Annotated[
     list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 """One name or several."""
+
+
+def duration_seconds(text: str) -> float | None:
+    """Read a duration such as `90m` or `7d`."""
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhdw])", text)
+    return (
+        float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}[found[2]] if found else None
+    )
 
 
 class Group(BaseModel):

@@ -15,16 +15,14 @@ from pydantic import (
     model_validator,
 )
 
-from stream_detector.settings.group import Group, Listed, missing
+from stream_detector.settings.group import Group, Listed, duration_seconds, missing
 from stream_detector.settings.reading import ReadingSettings
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def epoch_seconds(moment: str, now: float) -> float:
     """Read an ISO 8601 time, in UTC unless it names a zone, or an age such as `90m`."""
-    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhdw])", moment):
-        return now - float(age[1]) * _SECONDS[age[2]]
+    if (age := duration_seconds(moment)) is not None:
+        return now - age
     try:
         time = datetime.fromisoformat(moment)
     except ValueError:

@@ -8,6 +8,8 @@ from stream_detector.signals.observer import Observer
 from stream_detector.signals.signal import Event, Finding
 from stream_detector.signals.wording import category_text
 
+_VAGUE = 0.01
+
 
 class Columns:
     """Each of the model's columns is about one field. There are four groups, in this order.
@@ -35,6 +37,9 @@ class Columns:
 
         self.names = [*inputs, *(field for *_, field in surprises), *observer.watched]
         """Each column's field."""
+        vague = [False] * len(inputs) + [self._signals[name].is_vague(own) for name, own, _ in surprises]
+        self.preferences = np.where(vague + [False] * len(observer.watched), _VAGUE, 1.0)
+        """Multiplies each column's share when one is chosen to give a field's reason."""
         self.fields = list(dict.fromkeys(self.names))
         positions = {field: position for position, field in enumerate(self.fields)}
         self.field_of = np.array([positions[field] for field in self.names], np.intp)
@@ -57,7 +62,7 @@ class Columns:
         `expected` holds the inputs that would fit the event. `unseen` says that history lacks its value.
         """
         field, is_input = self.names[column], column < self._encoder.width
-        if event[field] is None:
+        if event[field] is None and (is_input or column not in self._sources):
             return Finding(None, None, f"{field} is missing")
         if column in self._sources and not unseen:
             name, own, _ = self._sources[column]

@@ -5,7 +5,7 @@ from typing import Self
 from stream_detector.arrays import Array, Tensors
 from stream_detector.signals.signal import Batch, Event, Finding, Output, Signal
 from stream_detector.signals.training_set import TrainingSet
-from stream_detector.signals.wording import number_text
+from stream_detector.signals.wording import distinct_texts
 
 
 class Numbers(Signal):
@@ -25,5 +25,5 @@ class Numbers(Signal):
     def explain(self, column: int, event: Event, notes: Array, expected: float | None) -> Finding:
         assert expected is not None
         field = self.fields[column]
-        text = f"{field} {number_text(event[field])}, expected {number_text(expected)}"
-        return Finding(event[field], expected, text)
+        shown, fitting = distinct_texts(event[field], expected)
+        return Finding(event[field], expected, f"{field} {shown}, expected {fitting}")

@@ -1,6 +1,6 @@
 """Runs a model's signals over a batch of events, with each entity's state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
@@ -40,11 +40,15 @@ class Observer(Stored):
 
     @classmethod
     def fit(cls, history: TrainingSet) -> "Observer":
-        fitted = {signal.__name__: signal.fit(history) for signal in KINDS[history.roles.kind]}
-        signals = {name: signal for name, signal in fitted.items() if signal is not None}
-        return cls(
-            roles=history.roles, numbers=history.numbers, categories=history.categories, signals=signals
-        )
+        for kind_of_signal in KINDS[history.roles.kind]:
+            if (signal := kind_of_signal.fit(history)) is not None:
+                history.signals[kind_of_signal] = signal
+        return cls.of(history, history.signals.values())
+
+    @classmethod
+    def of(cls, history: TrainingSet, signals: Iterable[Signal]) -> "Observer":
+        named = {type(signal).__name__: signal for signal in signals}
+        return cls(roles=history.roles, numbers=history.numbers, categories=history.categories, signals=named)
 
     @field_validator("signals", mode="before")
     @classmethod
@@ -74,7 +78,9 @@ class Observer(Stored):
         }
         return EntityTable(blank | {EVENTS_SEEN: np.zeros((), np.int64)}, capacity, shipped, saved)
 
-    def observe(self, columns: pl.DataFrame, partitions: Partitions) -> tuple[Observed, Tensors]:
+    def observe(
+        self, columns: pl.DataFrame, partitions: Partitions, accept_after: float
+    ) -> tuple[Observed, Tensors]:
         """Update the entities' state. Also returns each signal's notes, under its name."""
         values = Values.of(columns, self.roles, self.numbers, self.categories)
         ordinals = np.empty(columns.height, np.int64)
@@ -84,7 +90,7 @@ class Observer(Stored):
         for rows, slots, state in self._runs(values.entities, partitions):
             ordinals[rows] = _count(slots, state[EVENTS_SEEN])
             own = {type(signal): _rows_of(output, rows) for signal, output in self._each(outputs)}
-            batch = Batch(values.take(rows), slots, rarity_weights[rows], own)
+            batch = Batch(values.take(rows), slots, rarity_weights[rows], own, {}, accept_after)
             for signal in self.signals.values():
                 its_state = {name: state[key] for name, key in signal.state_keys.items()}
                 signal.update(batch, its_state, own[type(signal)])

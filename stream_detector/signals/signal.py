@@ -4,14 +4,17 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from stream_detector.arrays import Array, Floats, Integers, Tensors
+from stream_detector.features.entities import Entities
 from stream_detector.features.values import Values
-from stream_detector.signals.training_set import TrainingSet
 from stream_detector.stored import Stored
+
+if TYPE_CHECKING:
+    from stream_detector.signals.training_set import TrainingSet
 
 Event: TypeAlias = Mapping[str, Any]
 """One event's typed values, by field."""
@@ -41,6 +44,15 @@ class Batch(NamedTuple):
     """A column per category: how much a value's rarity in history counts. A signal may change these."""
     outputs: Mapping[type["Signal"], Output]
     """Those of the kind's earlier signals, which a later one may read and adjust."""
+    derived: Tensors
+    """Arrays that earlier signals have worked out for later ones, by name."""
+    accept_after: float
+    """How long a steady new level must last to become normal: seconds, or readings where there is no time."""
+
+    @property
+    def in_history(self) -> bool:
+        """History is normal by definition, so there everything is accepted at once."""
+        return self.accept_after == 0
 
 
 class Finding(NamedTuple):
@@ -67,8 +79,12 @@ class Signal(Stored):
 
     @classmethod
     @abstractmethod
-    def fit(cls, history: TrainingSet) -> Self | None:
+    def fit(cls, history: "TrainingSet") -> Self | None:
         """Learn from history. Returns None if history lacks what the signal needs, such as a time."""
+
+    def after_history(self, entities: Entities) -> Self:
+        """The signal as it ships, given the state that history's entities ended with."""
+        return self
 
     @property
     def measure_fields(self) -> list[str]:
@@ -79,6 +95,10 @@ class Signal(Stored):
     def surprise_fields(self) -> list[str]:
         """The same for each surprise."""
         return []
+
+    @property
+    def note_columns(self) -> int:
+        return max(len(self.measure_fields), len(self.surprise_fields))
 
     @property
     def state(self) -> Tensors:
@@ -99,6 +119,10 @@ class Signal(Stored):
         """
         raise NotImplementedError
 
+    def is_vague(self, column: int) -> bool:
+        """Whether this surprise's reason says so little that any other about the same field is better."""
+        return False
+
     @cached_property
     def state_keys(self) -> dict[str, str]:
         """The key under which each array of `state` is saved.
@@ -116,15 +140,8 @@ class Signal(Stored):
         return Output(
             np.zeros((rows, measures)),
             np.zeros((rows, surprises), np.float32),
-            np.zeros((rows, max(measures, surprises)), self.NOTES),
+            np.zeros((rows, self.note_columns), self.NOTES),
         )
-
-    def replay(self, values: Values, slots: Integers) -> Output:
-        """Run this signal alone from blank state, so that `fit` can see what it makes of history."""
-        state = {name: np.repeat(row[None], slots.max() + 1, axis=0) for name, row in self.state.items()}
-        output = self.new_output(len(slots))
-        self.update(Batch(values, slots, np.ones(values.categories.shape, np.float32), {}), state, output)
-        return output
 
 
 def _is_text(value: object) -> bool:

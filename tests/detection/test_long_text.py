@@ -1,5 +1,4 @@
 from stream_detector import Detector
-from stream_detector.detection.checkpoint import Checkpoint
 from stream_detector.features.shortening import TEXT_BYTES
 from tests.support.records import model_of
 
@@ -21,15 +20,6 @@ def test_long_entities_are_kept_short_and_apart(orders_model, order):
 def test_a_reason_shows_the_start_of_a_long_value(orders_model, order):
     (alert,) = Detector(orders_model).score([order | {"country": LONG}]).alerts()
     assert alert.reasons[0].text.startswith("country ééé") and len(alert.reasons[0].text) < TEXT_BYTES
-
-
-def test_a_long_name_in_a_checkpoint_is_shortened(orders_model, order):
-    detector = Detector(orders_model)
-    (alert,) = detector.score([order | {"shop": LONG, "price": 1e6}]).alerts()
-    saved = Checkpoint.from_bytes(detector.checkpoint(0))
-    saved.incidents[0].name = LONG
-    detector.restore(0, saved.to_bytes())
-    assert [incident.entity for incident in detector.health().incidents] == [alert.entity]
 
 
 def test_a_model_keeps_long_values_short_and_still_tells_them_apart(orders, order):

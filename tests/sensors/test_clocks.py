@@ -72,3 +72,10 @@ def test_a_retired_sensor_leaves_the_open_incidents(fleet_model, live):
         return sum(incident.kind == "silence" for incident in detector.health().incidents)
 
     assert [silent_at(now) for now in (0, 3600, 2 * 86_400)] == [0, PUMPS, 0]
+
+
+def test_a_series_takes_at_most_1_5_kb_with_its_share_of_the_devices_state(fleet_model, live):
+    detector = Detector(fleet_model)
+    empty = len(detector.checkpoint(0))
+    detector.score(live[:1000])
+    assert (len(detector.checkpoint(0)) - empty) / (PUMPS * 5) <= 1536

@@ -7,7 +7,7 @@ from tests.sensors.fleet import alerts_by_row, noise_of, raised, replaced, rows_
 from tests.support.records import judged
 
 FAULT = rows_of(3, range(100, 160))
-WEAK = 6
+WEAK = 3
 
 
 def stuck(events, field):
@@ -20,7 +20,7 @@ def disagreeing(events, field):
 
 
 def drifting(events, field):
-    return raised(events, field, FAULT, np.linspace(0, 14, len(FAULT)))
+    return raised(events, field, FAULT, np.linspace(0, 10, len(FAULT)))
 
 
 def weakly_shifted(events, field):
@@ -28,7 +28,7 @@ def weakly_shifted(events, field):
 
 
 def noisy(events, field):
-    return raised(events, field, FAULT, np.random.default_rng(0).normal(0, 10, len(FAULT)))
+    return raised(events, field, FAULT, np.random.default_rng(0).normal(0, 6, len(FAULT)))
 
 
 def usual(events, field):
@@ -80,7 +80,7 @@ def test_a_fault_on_one_sensor_hides_no_spike_on_another(fleet_model, live):
 
 def test_a_creep_is_not_learned_as_normal(fleet_model, live):
     rows = rows_of(3, range(300))
-    assert judged(fleet_model, raised(live, "flow", rows, np.linspace(0, 8, 300))).flagged[rows[-50:]].all()
+    assert judged(fleet_model, raised(live, "flow", rows, np.linspace(0, 6, 300))).flagged[rows[-50:]].all()
 
 
 def test_a_rule_dismisses_one_direction(fleet_model, live):

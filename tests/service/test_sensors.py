@@ -58,6 +58,18 @@ def test_a_fault_stays_one_incident_through_a_restart_and_hides_no_other(pipelin
     assert len({incidents[row] for row in fault}) == 1 and incidents[spike] != incidents[fault[0]]
 
 
+def test_incidents_are_counted_by_how_they_end(pipeline):
+    events = readings(range(2000, 2600), seed=1)
+    events[300]["flow"] += 20  # a spike on device a
+    for event in events[601::3]:  # a new level on device b
+        event["heat"] += 15
+    pipeline.send(events, key="device")
+    service = pipeline.run(accept_after="20m")
+    service.until(lambda: service.metric("incidents_ended_total", outcome="accepted") == 1)
+    assert service.metric("incidents_ended_total", outcome="recovered") == 1
+    assert service.metric("open_incidents") == 0
+
+
 def test_silence_is_told_from_a_backlog(pipeline):
     def silences():
         return Counter(alert["entity"] for alert in pipeline.alerts() if alert["kind"] == "silence")

@@ -12,6 +12,7 @@ from stream_detector.events.privacy.redaction import hashed
 from stream_detector.events.source import open_source
 from stream_detector.features.hashing import hash_text
 from stream_detector.model.folder import load, publish
+from stream_detector.settings.options import TrainingOptions
 from stream_detector.settings.training import Roles
 from stream_detector.signals.transactions.affinity import short
 from tests.transactions import town
@@ -64,7 +65,7 @@ def test_rows_that_calibrate_do_not_vouch_for_themselves(history):
     inference = infer(table, roles)
     normal = History(open_source(table).events(inference.schema), inference, roles, {}, 0)
     held_out = held_out_rows("transactions", normal.rows)
-    networks = SignalNetworks(normal, held_out)
+    networks = SignalNetworks(normal, held_out, TrainingOptions(), print)
     opened = short(hash_text(table["shop"].tail(1)))[0]
     assert held_out[-20:].all()
     assert opened not in networks.fit_embeddings("shop").items

@@ -39,7 +39,7 @@ def test_hours_follow_summer_time_and_weekdays_are_learned():
     roles = Roles(entity="card", time="time", time_zone="Europe/Paris")
     training_set = TrainingSet(roles, [], [], history.height, 0, lambda: iter([history]), None)
     calendar = Calendar.fit(training_set)
-    _, surprises, notes = calendar.replay(*training_set.sample)
+    _, surprises, notes = training_set.output_of(calendar)
     assert not surprises[:-1].any()
     assert surprises[-1, 1] > 3
     assert calendar.explain(1, {}, notes[-1, 1], None).text.startswith("time on a Saturday, most often a ")

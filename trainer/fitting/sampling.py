@@ -64,7 +64,9 @@ class Sample:
 
 
 def take_sample(history: History, observer: Observer, held_out: Flags) -> Sample:
-    width = sum(len(signal.measure_fields) for signal in observer.signals.values()) + len(observer.watched)
+    width = sum(
+        len(signal.measure_fields) + len(signal.surprise_fields) // 4 for signal in observer.signals.values()
+    ) + len(observer.watched)
     chosen = _choose(held_out, min(_MOST_ROWS, _MOST_CELLS // width), np.random.default_rng(history.seed))
     table = observer.new_table(SHIPPED_ENTITIES)
     value_counts = [ValueCounts() for _ in observer.categories]
@@ -72,7 +74,7 @@ def take_sample(history: History, observer: Observer, held_out: Flags) -> Sample
     parts, kept = [], []
     start = 0
     for columns in history.batches():
-        observed, _ = observer.observe(columns, [(slice(0, columns.height), table)])
+        observed, _ = observer.observe(columns, [(slice(0, columns.height), table)], accept_after=0.0)
         for counter, field, hashes in zip(
             value_counts, observer.categories, observed.categories.T, strict=True
         ):

@@ -1,1 +1,1 @@
-"""The context of `--kind sensors`."""
+"""The signals of `--kind sensors`. Start at `readings.py`, then `peaks.py`, which calibrates the rest."""

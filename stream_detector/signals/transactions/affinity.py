@@ -8,9 +8,9 @@ from stream_detector.arrays import Array, Floats, Hashes, Integers, Tensors
 from stream_detector.compiled import compiled
 from stream_detector.features.hashing import MISSING
 from stream_detector.features.index import ABSENT, find, new_index
+from stream_detector.signals.novelty import Novelty
 from stream_detector.signals.signal import Batch, Event, Finding, Output, Signal
 from stream_detector.signals.training_set import TrainingSet
-from stream_detector.signals.transactions.novelty import Novelty
 from stream_detector.signals.wording import category_text
 from stream_detector.stored import Tensor
 

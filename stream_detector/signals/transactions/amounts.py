@@ -9,7 +9,7 @@ from stream_detector.compiled import compiled
 from stream_detector.features.hashing import MISSING
 from stream_detector.signals.signal import Batch, Event, Finding, Output, Signal
 from stream_detector.signals.training_set import TrainingSet, events_before
-from stream_detector.signals.wording import number_text
+from stream_detector.signals.wording import distinct_texts
 from stream_detector.stored import Tensor
 
 _HABIT = np.dtype([("events", "f4"), ("usual", "f4"), ("spread", "f4")])
@@ -80,7 +80,7 @@ class Amounts(Signal):
         as_first = (values.numbers - centres) / (floors + ratios * abs(centres))
         earlier, named = events_before(slots), values.entities != MISSING
         established = earlier >= (np.median(earlier[named]) if named.any() else 0)
-        as_later = amounts.replay(values, slots).measures[established]
+        as_later = history.output_of(amounts).measures[established]
         widenings = [
             _extreme(first) / _extreme(later) for first, later in zip(as_first.T, as_later.T, strict=True)
         ]
@@ -103,12 +103,13 @@ class Amounts(Signal):
     def explain(self, column: int, event: Event, notes: Array, expected: float | None) -> Finding:
         field, usual, spread = self.fields[column], float(notes["usual"]), float(notes["spread"])
         observed, fitting = event[field], usual + (expected or 0) * spread
-        shown = f"{field} {number_text(observed)}"
         if abs(observed - usual) < _ORDINARY * spread < 2 * abs(observed - fitting):
             # The value is usual for the entity, but does not go with the event's other fields.
-            return Finding(observed, fitting, f"{shown}, expected {number_text(fitting)} for such an event")
+            shown, other = distinct_texts(observed, fitting)
+            return Finding(observed, fitting, f"{field} {shown}, expected {other} for such an event")
         whose = "a new" if usual == np.float32(self.centres[column]) else "this"
-        return Finding(observed, usual, f"{shown}, usually {number_text(usual)} for {whose} {self.entity}")
+        shown, other = distinct_texts(observed, usual)
+        return Finding(observed, usual, f"{field} {shown}, usually {other} for {whose} {self.entity}")
 
 
 @compiled

@@ -61,7 +61,7 @@ class Pace(Signal):
         usual_gap = gaps.clip(max=np.quantile(gaps, 0.99, method="lower")).mean() if len(gaps) else 0
         pace = cls(field=history.roles.time, usual_gap=usual_gap or DAY, rarities=_SPEEDUPS)
 
-        notes = pace.replay(values, slots).notes
+        notes = history.output_of(pace).notes
         speedups = np.sort(notes["speedup"][notes["events"] > 0])
         as_fast = len(speedups) - speedups.searchsorted(_SPEEDUPS)
         # One more gap is added from a Poisson process, which is all there is if history has no gaps.

@@ -6,10 +6,10 @@ import numpy as np
 
 from stream_detector.arrays import Floats, Integers, Tensors
 from stream_detector.compiled import compiled
+from stream_detector.signals.novelty import Novelty
 from stream_detector.signals.signal import Batch, Output, Signal
 from stream_detector.signals.training_set import TrainingSet
 from stream_detector.signals.transactions.affinity import Affinity
-from stream_detector.signals.transactions.novelty import Novelty
 from stream_detector.signals.transactions.pace import Pace
 
 _DOUBLING = 4.0

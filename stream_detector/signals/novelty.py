@@ -14,7 +14,7 @@ from stream_detector.stored import Tensor
 
 _HABIT = np.dtype([("events", "f4"), ("new_share", "f4")])
 
-_MEMORY = 128
+MEMORY = 128
 """About how many events an entity's share of new values spans."""
 _PRIOR = 32
 """The population's share of new values counts as this many of the entity's own events."""
@@ -39,7 +39,7 @@ class Novelty(Signal):
     fields: list[str]
     entity: str
     rates: Tensor
-    """For each field, the share of new values among events that follow 0, 1, ... `_MEMORY` earlier ones."""
+    """For each field, the share of new values among events that follow 0, 1, ... `MEMORY` earlier ones."""
 
     @classmethod
     def fit(cls, history: TrainingSet) -> Self:
@@ -47,16 +47,16 @@ class Novelty(Signal):
         from scipy.optimize import isotonic_regression  # only training needs scipy
 
         values, slots = history.sample
-        rates = np.ones((len(history.categories), _MEMORY + 1))
+        rates = np.ones((len(history.categories), MEMORY + 1))
         novelty = cls(fields=history.categories, entity=history.entity_noun, rates=rates)
-        visits = novelty.replay(values, slots).notes["visits"]
+        visits = history.output_of(novelty).notes["visits"]
         for position, column in enumerate(values.categories.T):
             if (present := column != MISSING).any():
-                earlier = events_before(slots[present]).clip(max=_MEMORY)
+                earlier = events_before(slots[present]).clip(max=MEMORY)
                 events, new = np.bincount(earlier), np.bincount(earlier, visits[present, position] == 0)
                 new[-1] = min(new[-1] + _PSEUDO_COUNT, events[-1])
                 falling = isotonic_regression(new / events, weights=events, increasing=False).x
-                novelty.rates[position] = np.pad(falling, (0, _MEMORY + 1 - len(falling)), "edge")
+                novelty.rates[position] = np.pad(falling, (0, MEMORY + 1 - len(falling)), "edge")
         return novelty
 
     @property
@@ -109,7 +109,7 @@ def _update(
                 surprises[row, field] = -np.log(chance)
             if events:  # a first value is always new, so it says nothing
                 habit.new_share = new_share + ((visits == 0) - new_share) / events
-            habit.events = min(events + 1, _MEMORY)
+            habit.events = min(events + 1, MEMORY)
 
 
 @compiled

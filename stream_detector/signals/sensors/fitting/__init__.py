@@ -1,1 +1,0 @@
-"""Learning the context of `--kind sensors` from history."""
