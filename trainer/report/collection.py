@@ -23,13 +23,23 @@ from trainer.report.selection import Selection, TopEvents
 RATIO = pl.col("score") / pl.col("threshold")
 _SAMPLED_EVENTS, _SAMPLED_CELLS, _SAMPLED_ALERTS, _STRANGEST = 8000, 4_000_000, 500, 6
 _ALERT_FACTS = pl.Schema(
-    {"incident": pl.String(), "entity": pl.String(), "field": pl.String(), "severity": pl.Enum(SEVERITIES)}
+    {
+        "incident": pl.String(),
+        "entity": pl.String(),
+        "field": pl.String(),
+        "severity": pl.Enum(SEVERITIES),
+        "event_field": pl.String(),
+        "channel": pl.String(),
+        "offset": pl.Int64(),
+    }
 )
 
 
 @dataclass(frozen=True)
 class ReportData:
     model: Model
+    schema: Schema
+    """What the events were read with: the model's fields, the label and the field to colour by."""
     alert_rate: float
     label: str | None
     """The label field, if any event has it."""
@@ -37,7 +47,10 @@ class ReportData:
     scored: pl.DataFrame
     """Every event's `row`, `partition`, `score`, `threshold`, `flagged`, `time` and `label`."""
     alerts: pl.DataFrame
-    """The flagged events among them, with their `incident`, `entity`, `field` and `severity`."""
+    """The flagged events among them, with their `incident`, `entity`, `field`, `severity` and `offset`.
+
+    `field` is the first reason as it is shown, which is made of `channel` and `event_field`.
+    """
     rejected: Counter[str]
     """How many events were rejected for each cause."""
     sample: Selection
@@ -90,6 +103,7 @@ def collect(source: Source, model: Model, label: str | None, options: ReportOpti
             raise UserError(f"{flag} names {field!r}, which no event has; check its spelling")
     return ReportData(
         model=model,
+        schema=schema,
         alert_rate=detector.alert_rate,
         label=label_field if label_field in present_fields else None,
         color_by=color_by,
@@ -142,8 +156,17 @@ def _alert_facts(verdicts: Verdicts) -> pl.DataFrame:
     flagged = verdicts.explanation_of_flagged
     channel = flagged.model.roles.channel
     channels = flagged.columns[channel].to_list() if channel else [None] * len(verdicts.flags)
+    offsets = verdicts.events.offsets[verdicts.flagged].tolist()
     rows = [
-        (flag.incident.id, flag.entity, field_label(flag.field, name), flag.severity)
-        for flag, name in zip(verdicts.flags, channels, strict=True)
+        (
+            flag.incident.id,
+            flag.entity,
+            field_label(flag.field, name),
+            flag.severity,
+            flag.field,
+            name,
+            offset,
+        )
+        for flag, name, offset in zip(verdicts.flags, channels, offsets, strict=True)
     ]
     return pl.DataFrame(rows, _ALERT_FACTS, orient="row")

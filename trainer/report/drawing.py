@@ -23,7 +23,7 @@ GROUP_COLORS = (
 )
 """No red, which means flagged."""
 SCALE_COLORS = ("#f2c94c", "#2bb3a3", "#3563d8", "#241a5c")
-WIDE, HALF, MAP = (10.4, 3.5), (5.0, 3.2), (6.0, 4.7)
+WIDE, HALF, SHORT, MAP = (10.4, 3.5), (5.0, 3.2), (5.0, 2.2), (6.0, 4.7)
 """Figure sizes, in inches."""
 
 _STYLE: dict[Any, Any] = {

@@ -9,7 +9,7 @@ import polars as pl
 
 from stream_detector.atomic import replacing, require_writable
 from stream_detector.errors import UserError
-from stream_detector.events.source import Readable, open_source
+from stream_detector.events.source import Readable, Source, open_source
 from stream_detector.model.folder import load
 from stream_detector.settings.options import ReportOptions
 from trainer.evaluation import Backtest, backtest
@@ -18,6 +18,8 @@ from trainer.report.code_map import map_codes
 from trainer.report.collection import ReportData, collect
 from trainer.report.pca_comparison import compare
 from trainer.report.score_timeline import Span, timeline
+from trainer.report.trace_chart import trace_chart
+from trainer.report.traces import traces
 from trainer.summary import percent
 
 _LISTED_INCIDENTS = 8
@@ -35,16 +37,22 @@ def write_report(
         raise UserError(f"{output} is no name for a report; end it in .html")
     require_writable(output)
     trained = load(model, options.version)
-    data = collect(open_source(events, options), trained, label, options)
+    source = open_source(events, options)
+    data = collect(source, trained, label, options)
     with replacing(output) as draft:
-        draft.write_text(_page(data, options), "utf-8")
+        draft.write_text(_page(source, data, options), "utf-8")
 
 
-def _page(data: ReportData, options: ReportOptions) -> str:
+def _page(source: Source, data: ReportData, options: ReportOptions) -> str:
     model, scored = data.model, data.scored
     evaluation, incidents, span = _evaluation(data), top_anomalies.incidents(data), Span.of(scored)
     code_map, comparison = map_codes(data, options.clusters, options.seed), compare(data, options.seed)
+    worst = incidents.head(_LISTED_INCIDENTS)
     with drawing.chart_style():
+        plotted = [
+            (trace, trace_chart(trace, model.schema.time_zone))
+            for trace in traces(source, data, worst, options)
+        ]
         images = {
             "training": charts.training_curve(model.training.curve),
             "distribution": charts.distribution(scored, labelled=scored["label"].any()),
@@ -63,7 +71,8 @@ def _page(data: ReportData, options: ReportOptions) -> str:
         undrawn=scored.height - span.within(scored).height,
         incidents=incidents.height,
         critical=incidents.filter(pl.col("severity") == "critical").height,
-        worst=incidents.head(_LISTED_INCIDENTS).to_dicts(),
+        worst=worst.to_dicts(),
+        traces=plotted,
         anomalies=top_anomalies.anomalies(data),
         profiles=fields.profiles(data),
         errors=fields.errors(data),

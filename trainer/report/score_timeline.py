@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import MaxNLocator
 
@@ -61,6 +62,17 @@ class Span:
         numbers = values.to_numpy()
         return np.asarray(date2num(numbers.astype("datetime64[us]")) if self.along == "time" else numbers)  # type: ignore[no-untyped-call]
 
+    def label(self, axis: Axis, zone: str, most_ticks: int) -> None:
+        if self.along == "time":
+            ticks = AutoDateLocator(ZoneInfo(zone), most_ticks // 2, most_ticks)  # type: ignore[no-untyped-call]
+            labels = ConciseDateFormatter(ticks, ZoneInfo(zone), _DATES, _ROUND_DATES, show_offset=False)  # type: ignore[no-untyped-call]
+            axis.set(major_locator=ticks, major_formatter=labels)
+        else:
+            axis.set_major_locator(
+                MaxNLocator(most_ticks - 1, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+            )
+            axis.set_major_formatter("{x:,.0f}")
+
 
 def timeline(scored: pl.DataFrame, span: Span, incidents: pl.DataFrame, listed: int, zone: str) -> str:
     """The first `listed` incidents are numbered."""
@@ -76,13 +88,7 @@ def timeline(scored: pl.DataFrame, span: Span, incidents: pl.DataFrame, listed: 
 
     axes.margins(x=0.012, y=0.12)
     label_log_axis(axes.yaxis)
-    if span.along == "time":
-        ticks = AutoDateLocator(ZoneInfo(zone), maxticks=11)  # type: ignore[no-untyped-call]
-        labels = ConciseDateFormatter(ticks, ZoneInfo(zone), _DATES, _ROUND_DATES, show_offset=False)  # type: ignore[no-untyped-call]
-        axes.xaxis.set(major_locator=ticks, major_formatter=labels)
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-        axes.xaxis.set_major_formatter("{x:,.0f}")
+    span.label(axes.xaxis, zone, most_ticks=11)
     return as_data_uri(axes)
 
 

@@ -31,14 +31,16 @@ def incidents(data: ReportData) -> pl.DataFrame:
     return (
         data.alerts.group_by("incident", maintain_order=True)
         .agg(
-            pl.col("entity").first(),
-            pl.col("field", "row", "time", "score").get(worst),
+            pl.col("entity", "partition").first(),
+            pl.col("field", "event_field", "channel", "row", "time", "score").get(worst),
             pl.col("severity").max(),
             pl.col("label").any(),
             alerts=pl.len(),
             peak=RATIO.max(),
             first_row=pl.col("row").min(),
             last_row=pl.col("row").max(),
+            first_offset=pl.col("offset").min(),
+            last_offset=pl.col("offset").max(),
             first_time=pl.col("time").min(),
             last_time=pl.col("time").max(),
         )
