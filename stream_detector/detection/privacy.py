@@ -1,4 +1,8 @@
-"""Keeping a model's redacted fields redacted."""
+"""Keeping a model's redacted fields redacted.
+
+Values are replaced by keyed hashes in two steps. Redacting does it in a batch's columns, before scoring.
+Concealing does it in finished alerts, for the copies of a redacted value that the first step left.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -13,18 +17,13 @@ from stream_detector.settings.detection import RedactionSettings
 
 def redactor(settings: RedactionSettings, model: Model | None = None) -> Callable[[Events], Events]:
     """Redacts the fields in the settings, and those that the model was trained with."""
-    trained = model.redaction if model else None
     fields = redacted_fields(settings, model)
     key = _key(settings) if fields else b""
-    if trained and fingerprint(key) != trained.key_fingerprint:
-        raise UserError("the model was trained with another redact_key; use that key, or train again")
-    learned = [field for field in model.schema.fields if field not in model.schema.optional] if model else []
-    for field in learned:
-        if is_redacted(field, settings.redact) and not (trained and is_redacted(field, trained.fields)):
-            raise UserError(f"the model was trained on {field!r} in the clear; train it again with --redact")
-    if model:
-        _refuse_misspelt(settings.redact, model)
-    return lambda events: redact(events, fields, key, model.schema if model else None)
+    if model is None:
+        return lambda events: redact(events, fields, key)
+    _refuse_mismatch(settings, key, model)
+    _refuse_misspelt(settings.redact, model)
+    return lambda events: redact(events, fields, key, model.schema)
 
 
 def redacted_fields(settings: RedactionSettings, model: Model | None) -> list[str]:
@@ -34,10 +33,10 @@ def redacted_fields(settings: RedactionSettings, model: Model | None) -> list[st
 def concealed(alerts: list[Alert], events: Events, rows: Sequence[int]) -> list[Alert]:
     """The alerts of these rows, with no redacted value in their ids, entities and reasons.
 
-    Most were hidden in the columns. This catches those of lists and of fields that the model does not read,
-    and those that recur as measured numbers.
+    Redacting the columns misses a value that comes from a list, or from a field that the model does not read.
+    It also leaves a copy in a number field, such as an account number, since the model needs a number there.
     """
-    if not events.conceal:
+    if events.conceal is None:  # no field is redacted
         return alerts
     shown = [
         [alert.event_id, alert.entity, *(reason.observed for reason in alert.reasons)] for alert in alerts
@@ -53,14 +52,25 @@ def concealed(alerts: list[Alert], events: Events, rows: Sequence[int]) -> list[
 
 def exposed_fields(before: Model, fields: Sequence[str]) -> list[str]:
     """The fields that a model redacts, and that redacting `fields` instead would show."""
-    hidden = before.redaction.fields if before.redaction else []
-    return [field for field in hidden if not is_redacted(field, fields)]
+    redacted = before.redaction.fields if before.redaction else []
+    return [field for field in redacted if not is_redacted(field, fields)]
 
 
 def redaction_of(settings: RedactionSettings) -> Redaction | None:
     if not settings.redact:
         return None
     return Redaction(fields=settings.redact, key_fingerprint=fingerprint(_key(settings)))
+
+
+def _refuse_mismatch(settings: RedactionSettings, key: bytes, model: Model) -> None:
+    """The model must be given each field that it learned in the same form: clear, or hashed with its key."""
+    trained = model.redaction
+    if trained and fingerprint(key) != trained.key_fingerprint:
+        raise UserError("the model was trained with another redact_key; use that key, or train again")
+    learned = [field for field in model.schema.fields if field not in model.schema.optional]
+    for field in learned:
+        if is_redacted(field, settings.redact) and not (trained and is_redacted(field, trained.fields)):
+            raise UserError(f"the model was trained on {field!r} in the clear; train it again with --redact")
 
 
 def _refuse_misspelt(fields: Sequence[str], model: Model) -> None:
@@ -73,7 +83,7 @@ def _refuse_misspelt(fields: Sequence[str], model: Model) -> None:
         near = [
             name
             for name in suggestions(field, known)
-            if _is_slip(fold(field), fold(name)) and not is_redacted(name, [*fields, *trained])
+            if _is_typo(field, name) and not is_redacted(name, [*fields, *trained])
         ]
         if near:
             raise UserError(
@@ -81,8 +91,9 @@ def _refuse_misspelt(fields: Sequence[str], model: Model) -> None:
             )
 
 
-def _is_slip(typed: str, similar: str) -> bool:
+def _is_typo(typed: str, similar: str) -> bool:
     """A letter more or less, or a path left out. `card_cvv` is like `card`, but is another field."""
+    typed, similar = fold(typed), fold(similar)  # spelt as field names are when they are matched
     return abs(len(typed) - len(similar)) <= 1 or similar.endswith("." + typed)
 
 

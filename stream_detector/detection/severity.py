@@ -5,9 +5,11 @@ from stream_detector.model.calibration import Calibration
 
 
 class Grading:
-    """A warning is at least 1.25 times the threshold and 10 times as rare; critical is 2 and 100 times.
+    """Grades a score by how far it is over the threshold, and by how rare it is among normal events.
 
-    The multiple alone would page for the ordinary extremes of heavy-tailed data.
+    A warning is at least 1.25 times the threshold, and 10 times rarer than the alert rate. Critical is at
+    least twice the threshold, and 100 times rarer. Rarity is required too because heavy-tailed data often
+    reaches twice the threshold when nothing is wrong.
     """
 
     def __init__(self, calibration: Calibration, rate: float) -> None:

@@ -45,11 +45,6 @@ class Week(Stored):
         """In whole seconds, or -1 for a missing time."""
         return _since_monday(seconds, self.changes, self.offsets)
 
-    def shares(self, seconds: Floats) -> Floats:
-        """The fraction of the week that has passed, from 0 to under 1. A missing time gives 0."""
-        shares: Floats = self.since_monday(seconds).clip(min=0) / WEEK
-        return shares
-
 
 @compiled
 def _since_monday(seconds: Floats, changes: Floats, offsets: Floats) -> Integers:

@@ -1,6 +1,6 @@
 """Each number against the entity's own usual value and spread."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from stream_detector.signals.wording import distinct_texts
 from stream_detector.stored import Tensor
 
 _HABIT = np.dtype([("events", "f4"), ("usual", "f4"), ("spread", "f4")])
+"""What is remembered about one field of one entity: a count, a running mean and a mean absolute deviation."""
 
 _MEMORY = 128
 """After this many events, the running means become exponential moving averages of about this span."""
@@ -44,6 +45,7 @@ class Amounts(Signal):
     """
 
     NOTES = np.dtype([("usual", "f4"), ("spread", "f4")])
+    """What each number was compared with, kept so that a reason can quote it."""
 
     fields: list[str]
     entity: str
@@ -64,7 +66,7 @@ class Amounts(Signal):
         fits = [
             _fit_field(column[~np.isnan(column)], slots[~np.isnan(column)]) for column in values.numbers.T
         ]
-        centres, spreads, weights, floors, ratios = np.reshape(fits, (len(history.numbers), 5)).T
+        centres, spreads, weights, floors, ratios = np.reshape(fits, (len(fits), len(_FieldFit._fields))).T
         amounts = cls(
             fields=history.numbers,
             entity=history.entity_noun,
@@ -103,8 +105,9 @@ class Amounts(Signal):
     def explain(self, column: int, event: Event, notes: Array, expected: float | None) -> Finding:
         field, usual, spread = self.fields[column], float(notes["usual"]), float(notes["spread"])
         observed, fitting = event[field], usual + (expected or 0) * spread
-        if abs(observed - usual) < _ORDINARY * spread < 2 * abs(observed - fitting):
-            # The value is usual for the entity, but does not go with the event's other fields.
+        usual_for_entity = abs(observed - usual) < _ORDINARY * spread
+        at_odds_with_other_fields = abs(observed - fitting) > _ORDINARY * spread / 2
+        if usual_for_entity and at_odds_with_other_fields:
             shown, other = distinct_texts(observed, fitting)
             return Finding(observed, fitting, f"{field} {shown}, expected {other} for such an event")
         whose = "a new" if usual == np.float32(self.centres[column]) else "this"
@@ -126,6 +129,7 @@ def _update(
     z_scores: Floats,
     notes: Array,
 ) -> None:
+    """Write each event's z-scores, then learn from it. `slots` holds its entity's row in `habits`."""
     for row in range(len(slots)):
         for field in range(len(centres)):
             habit = habits[slots[row], field]
@@ -133,7 +137,8 @@ def _update(
             usual = habit.usual if events else centres[field]
             peer_spread = floors[field] + ratios[field] * abs(usual)
             spread = (events * own_spread + _SPREAD_PRIOR * peer_spread) / (events + _SPREAD_PRIOR)
-            gain = 1 / (events + 1)
+            gain = 1 / (events + 1)  # this event's weight in a running mean
+            # The widening fades fast: all of it for a first event, a quarter for a second, then a ninth.
             widened = spread * (1 + (widenings[field] - 1) * gain * gain)
 
             deviation = numbers[row, field] - usual
@@ -150,12 +155,21 @@ def _update(
             habit.events = min(events + 1, _MEMORY)
 
 
-def _fit_field(values: Floats, slots: Integers) -> tuple[float, float, float, float, float]:
-    """One field's centre, spread, weight, floor and ratio."""
+class _FieldFit(NamedTuple):
+    """One field's entries in the arrays of `Amounts`."""
+
+    centre: float
+    spread: float
+    weight: float
+    floor: float
+    ratio: float
+
+
+def _fit_field(values: Floats, slots: Integers) -> _FieldFit:
     from scipy.optimize import nnls  # only training needs scipy
 
     if not len(values):
-        return 0.0, 1.0, _MOST_WEIGHT, 1.0, 0.0
+        return _FieldFit(centre=0.0, spread=1.0, weight=_MOST_WEIGHT, floor=1.0, ratio=0.0)
     low, centre, high = np.quantile(values, [_TAIL, 0.5, 1 - _TAIL], method="nearest")
     values = values.clip(low, high) if high > low else values
     spread = abs(values - centre).mean() or 0.01 * (abs(centre) or 1)
@@ -164,9 +178,10 @@ def _fit_field(values: Floats, slots: Integers) -> tuple[float, float, float, fl
     counts = np.bincount(slots)
     means = np.bincount(slots, values) / counts.clip(min=1)
     regular = counts >= _FEWEST_EVENTS
+    # Deviations from a sample's own mean are too small by sqrt((n - 1) / n), which is about (n - 0.5) / n.
     own_spreads = np.bincount(slots, abs(values - means[slots]))[regular] / (counts[regular] - 0.5)
     if not own_spreads.any():
-        return centre, spread, _MOST_WEIGHT, spread, 0.0
+        return _FieldFit(centre, spread, _MOST_WEIGHT, floor=spread, ratio=0.0)
 
     # The prior's weight is the variance within an entity over the variance between entities.
     within = own_spreads.mean()
@@ -175,7 +190,8 @@ def _fit_field(values: Floats, slots: Integers) -> tuple[float, float, float, fl
     precisions = np.sqrt(counts[regular]) / (own_spreads + within)
     predictors = np.column_stack([precisions * within, precisions * abs(means[regular])])
     (floor, ratio), _ = nnls(predictors, precisions * own_spreads)
-    return centre, spread, weight, max(floor * within, _LEAST_FLOOR * within, 1e-6 * abs(centre)), ratio
+    floor = max(floor * within, _LEAST_FLOOR * within, 1e-6 * abs(centre))
+    return _FieldFit(centre, spread, weight, floor, ratio)
 
 
 def _extreme(z_scores: Floats) -> float:
