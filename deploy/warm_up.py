@@ -30,6 +30,8 @@ def warm_up() -> None:
     _serve(payments)
     _serve(payments, kind="transactions", entity="card", item="merchant")
     _serve(readings, kind="sensors", entity="device")
+    cycle = (pl.int_range(pl.len()) // ENTITIES / 3).sin()  # it follows no clock, so its shape is learned
+    _serve(readings.with_columns(flow=cycle), kind="sensors", entity="device")
     _serve(channels, kind="sensors", entity="device", channel="variable")
     unpacking.warm_up()
     empty = Packed.of([b""])

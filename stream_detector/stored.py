@@ -19,9 +19,11 @@ def _look_up(value: Any, info: ValidationInfo) -> Array:
 
 def _set_aside(array: Array, info: SerializationInfo) -> str:
     assert info.context is not None, "serialise with Stored.split"
-    name = f"tensor-{len(info.context)}"
+    # An array keeps one name, since pydantic may serialise a member of a union twice.
+    known = (name for name, other in info.context.items() if other is array)
+    name = next(known, f"tensor-{len(info.context)}")
     info.context[name] = array
-    return name
+    return str(name)
 
 
 Tensor: TypeAlias = Annotated[Array, PlainValidator(_look_up), PlainSerializer(_set_aside)]

@@ -108,9 +108,7 @@ def spoil_the_fit(monkeypatch, factor):
     monkeypatch.setattr(pipeline, "fit", spoiled)
 
 
-STILL_QUIET = pytest.mark.xfail(
-    strict=True, reason="at half its threshold, a sensor model is not yet noisy"
-)
+STILL_QUIET = pytest.mark.xfail(strict=True, reason="at half its threshold, a sensor model is not yet noisy")
 
 
 @pytest.mark.parametrize("kind", ["records", "transactions", pytest.param("sensors", marks=STILL_QUIET)])

@@ -100,7 +100,7 @@ class Relations(SeriesSignal):
 
         shift = self.judge("relation_shift", values, batch, state, output)
         steps = forecast(values, shift["in_excursion"] | in_excursion(batch), readings, state["forecasts"])
-        self.judge("relation_step", steps.errors, batch, state, output)
+        self.judge("relation_step", steps.errors, batch, state, output, followed=steps.followed)
         sizes = np.minimum(abs(shift["miss"]), steps.largest + shift["peak"])
         self.judge("relation_noise", sizes, batch, state, output, recoveries=shift["recovered"])
 

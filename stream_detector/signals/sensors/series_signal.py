@@ -97,8 +97,12 @@ class SeriesSignal(Signal):
         state: Tensors,
         output: Output,
         recoveries: Flags = NO_RECOVERIES,
+        followed: Floats | None = None,
     ) -> Array:
-        """Fill in the output of one view, from a value for each reading. Returns the flat comparisons."""
+        """Fill in the output of one view, from a value for each reading. Returns the flat comparisons.
+
+        `followed` is added to each miss, so that a reason gives what was expected before the fault began.
+        """
         view, width = self.VIEWS[name], len(self.layout.fields)
         averages = state.get(f"{name}_average", np.zeros(0, AVERAGE))
         readings, comparisons, ratios = (
@@ -117,6 +121,8 @@ class SeriesSignal(Signal):
             comparisons,
             ratios,
         )
+        if followed is not None:
+            comparisons["miss"] += followed
         start = list(self.VIEWS).index(name) * width
         output.surprises[:, start : start + width] = (np.float32(ALERT * view.weight) * ratios).reshape(
             len(batch.slots), width

@@ -42,10 +42,7 @@ class Step(SeriesSignal):
         readings = readings_of(batch)
         values = batch.derived.get("seasonally_adjusted", readings["value"])
         steps = forecast(values, in_excursion(batch), readings, state["forecasts"])
-        self.judge("step", steps.errors, batch, state, output)
-        # A reason gives what was expected before the fault began.
-        width = len(self.layout.fields)
-        output.notes["miss"][:, :width] += steps.followed.reshape(len(batch.slots), width)
+        self.judge("step", steps.errors, batch, state, output, followed=steps.followed)
         sizes = np.minimum(steps.changes, steps.largest)
         self.judge("noise", sizes, batch, state, output, recoveries=np.zeros(len(sizes), np.bool_))
 
