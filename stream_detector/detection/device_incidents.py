@@ -123,9 +123,11 @@ class DeviceIncidents:
         return (flagged.ordinal - since) / self._events_per_reading
 
     def _still_open(self, incidents: list[Episode], ordinal: int, time: int | None) -> list[Episode]:
-        still = [incident for incident in incidents if self._is_open(incident, ordinal, time)]
+        still = []
         for incident in incidents:
-            if incident not in still:
+            if self._is_open(incident, ordinal, time):
+                still.append(incident)
+            else:
                 # Its alerts must have stopped with the acceptance. A stuck channel's go on.
                 accepted = (
                     0 < incident.accepted >= incident.ordinal - _ONSET_READINGS * self._events_per_reading

@@ -210,3 +210,14 @@ def test_the_rate_holds_for_each_device_of_an_unlike_fleet_from_a_short_history(
     fleet, start = fleet.sort("time", maintain_order=True), rows * len(series)
     flagged = judged(trained(fleet[:start], entity="device"), fleet[start:], alert_rate=rate).flagged
     assert (flagged.reshape(-1, len(series)).mean(axis=0) <= 2 * rate).all()
+
+
+def test_the_rate_holds_while_the_series_of_a_wide_fleet_are_young():
+    devices, random = 60, np.random.default_rng(0)
+    count = devices * 110
+    values = random.normal(size=(count, 3)) @ random.normal(size=(3, 12)) + 0.3 * random.normal(
+        size=(count, 12)
+    )
+    fleet = pl.DataFrame(values).with_columns(device=(pl.int_range(count) % devices).cast(str))
+    model = model_of(fleet[: devices * 10], kind="sensors", entity="device")
+    assert judged(model, fleet[devices * 10 :]).flagged.mean() <= 0.002

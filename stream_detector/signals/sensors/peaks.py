@@ -57,6 +57,8 @@ _SWING_DOUBT = 20.0
 temperature, has not shown how far it goes, however many readings it has sent."""
 _SWING_SIZE = 0.3
 """In peaks. A smaller move is no swing."""
+_READINGS_A_RANK = 3 * BLOCK
+"""A young series uses a higher peak than the 5th, since the 5th of a few may be very low by chance."""
 _LEAST_PEAK = 0.1
 """In units of the series' resolution."""
 CALM = 4
@@ -103,7 +105,7 @@ def compare_with_peaks(
         past = peaks[reading.cell]
         if not past.readings:
             past.centre = value
-        rank = min(max(past.readings // BLOCK, 1), RANK)  # a young series has fewer peaks
+        rank = min(1 + past.readings // _READINGS_A_RANK, RANK)
         peak = max(past.peaks[rank - 1], _LEAST_PEAK * reading.resolution)
         limit = MARGIN * peak * (1 + _SWING_DOUBT / (past.swings + 1))
 
@@ -120,7 +122,7 @@ def compare_with_peaks(
             if past.readings >= BLOCK
             else 0.0
         )
-        beyond = size * MARGIN > limit and rank == RANK and accept_after > 0
+        beyond = size * MARGIN > limit and past.readings >= RANK * BLOCK and accept_after > 0
         comparison.miss, comparison.deviation, comparison.peak = miss, deviation, peak
         comparison.unit, comparison.in_excursion, ratios[at] = reading.unit, beyond, ratio
 

@@ -14,6 +14,8 @@ from stream_detector.signals.wording import distinct_texts, number_text
 from stream_detector.stored import Tensor
 
 NO_RECOVERIES = np.zeros(0, np.bool_)
+_AS_BYTES = np.dtype((np.void, COMPARISON.itemsize))
+"""numpy copies records several times faster as bytes than field by field."""
 _TYPICAL_DEVICES = 1000
 _MEASURABLE = 1e5
 """In peaks. A larger miss has too few digits left to give back the expected value."""
@@ -127,7 +129,8 @@ class SeriesSignal(Signal):
         output.surprises[:, start : start + width] = (np.float32(ALERT * view.weight) * ratios).reshape(
             len(batch.slots), width
         )
-        output.notes[:, start : start + width] = comparisons.reshape(len(batch.slots), width)
+        notes = output.notes.view(_AS_BYTES)
+        notes[:, start : start + width] = comparisons.view(_AS_BYTES).reshape(len(batch.slots), width)
         return comparisons
 
     def name(self, column: int, event: Event) -> str:
