@@ -44,7 +44,7 @@ class Relations(SeriesSignal):
             "{name} has averaged {observed} lately, expected {expected} from the other channels", 0.8, 0.06
         ),
         "relation_noise": View(
-            "{name} {observed}, and follows the other channels less than usual", 0.6, 0.1, is_size=True
+            "{name} {observed}, and follows the other channels less than usual", 0.7, 0.1, is_size=True
         ),
     }
 
