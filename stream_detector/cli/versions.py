@@ -37,12 +37,12 @@ def main(settings: Versions) -> None:
 
 def _refuse_less_redaction(place: Path, version: str) -> None:
     """A running service refuses to switch to less redaction, but one that starts later would not notice."""
-    redaction = folder.load(place, version).redaction
+    redacted = folder.load(place, version).redacted_fields
     try:
         current = folder.load(place)
     except UserError:  # none is current, or it is damaged and must not block a rollback
         return
-    if exposed := exposed_fields(current, redaction.fields if redaction else []):
+    if exposed := exposed_fields(current, redacted):
         raise UserError(
             f"version {version} would show {listing(exposed)}, which the current one redacts;"
             " add --replace if you mean that"

@@ -27,7 +27,7 @@ def redactor(settings: RedactionSettings, model: Model | None = None) -> Callabl
 
 
 def redacted_fields(settings: RedactionSettings, model: Model | None) -> list[str]:
-    return [*settings.redact, *(model.redaction.fields if model and model.redaction else ())]
+    return [*settings.redact, *(model.redacted_fields if model else ())]
 
 
 def concealed(alerts: list[Alert], events: Events, rows: Sequence[int]) -> list[Alert]:
@@ -52,8 +52,7 @@ def concealed(alerts: list[Alert], events: Events, rows: Sequence[int]) -> list[
 
 def exposed_fields(before: Model, fields: Sequence[str]) -> list[str]:
     """The fields that a model redacts, and that redacting `fields` instead would show."""
-    redacted = before.redaction.fields if before.redaction else []
-    return [field for field in redacted if not is_redacted(field, fields)]
+    return [field for field in before.redacted_fields if not is_redacted(field, fields)]
 
 
 def redaction_of(settings: RedactionSettings) -> Redaction | None:
@@ -75,7 +74,7 @@ def _refuse_mismatch(settings: RedactionSettings, key: bytes, model: Model) -> N
 
 def _refuse_misspelt(fields: Sequence[str], model: Model) -> None:
     """Live events may have fields that history lacked, so only a name very like a known one is a mistake."""
-    trained = model.redaction.fields if model.redaction else []
+    trained = model.redacted_fields
     known = [*model.schema.fields, *model.training.skipped]
     for field in fields:
         if any(is_redacted(name, [field]) or is_redacted(field, [name]) for name in (*known, *trained)):

@@ -86,6 +86,10 @@ class Model(Stored):
         return Columns(self.observer, self.encoder)
 
     @property
+    def redacted_fields(self) -> list[str]:
+        return self.redaction.fields if self.redaction else []
+
+    @property
     def clock_field(self) -> str:
         """The field that a silence alert names as its reason."""
         return self.roles.time or next(iter(self.roles.entity), self.columns.fields[0])

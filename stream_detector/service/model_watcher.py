@@ -22,10 +22,6 @@ _RETRY_SPACING = 20
 """A failed load is tried again, in case it was being copied, after this many times the time that it took."""
 
 
-def redacted_fields(model: Model) -> list[str]:
-    return model.redaction.fields if model.redaction else []
-
-
 class ModelWatcher:
     def __init__(
         self,
@@ -82,7 +78,7 @@ class ModelWatcher:
         try:
             if folder.current_version(self._path) != self.current.id:
                 model = self.load(None)
-                if error := self._redaction_error(redacted_fields(self.current), model):
+                if error := self._redaction_error(self.current.redacted_fields, model):
                     raise error
                 check(model)
                 self._use(model)
@@ -114,7 +110,7 @@ class ModelWatcher:
         self._report_problem(str(damage))
 
     def _redaction_error(self, hidden: Sequence[str], model: Model) -> UserError | None:
-        covered = [*redacted_fields(model), *self.settings.redact, *self._unredact]
+        covered = [*model.redacted_fields, *self.settings.redact, *self._unredact]
         if not (shown := [field for field in hidden if not is_redacted(field, covered)]):
             return None
         return UserError(

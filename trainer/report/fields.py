@@ -41,7 +41,7 @@ class FieldError:
 def profiles(data: ReportData) -> list[FieldProfile]:
     model, columns = data.model, data.sample.events.columns
     uses = model.roles.by_field()
-    hidden = model.redaction.fields if model.redaction else []
+    hidden = model.redacted_fields
     found = [
         FieldProfile(
             name=field,

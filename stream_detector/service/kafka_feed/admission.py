@@ -17,7 +17,7 @@ from stream_detector.model.model import Model
 from stream_detector.service import logs
 from stream_detector.service.decoder_input import records_of
 from stream_detector.service.kafka_feed.clients import Clients
-from stream_detector.service.model_watcher import ModelWatcher, redacted_fields
+from stream_detector.service.model_watcher import ModelWatcher
 from stream_detector.service.stopping import Interrupted, Stop
 from stream_detector.settings.service import ServiceSettings
 from stream_detector.transport.checkpoint_store import Owner, pointers_of
@@ -65,7 +65,7 @@ class Admission:
         return Owner(
             model=self._models.current.id,
             versions=self._models.known_versions[-NAMED_VERSIONS:],
-            redacted=redacted_fields(self._models.current),
+            redacted=self._models.current.redacted_fields,
             alerts_topic=self._settings.alerts_topic,
             registry=self._clients.registry_url,
             has_read_events=self._input_check.passed,
@@ -154,7 +154,7 @@ class Admission:
             return []
         redacted: list[str] = []
         with suppress(UserError):
-            redacted = redacted_fields(self._models.load(version))
+            redacted = self._models.load(version).redacted_fields
         has_read = any(commit.offset for commit in commits.values())
         alerts_topic, registry = self._settings.alerts_topic, self._clients.registry_url
         return [Owner(version, [], redacted, alerts_topic, registry, has_read)]
