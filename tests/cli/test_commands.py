@@ -72,6 +72,15 @@ def test_retraining_leaves_out_a_fault_and_names_a_new_field(command):
     assert re.search(r"Left out 5\d\d in lasting incidents", output) and "Fields added: f." in output
 
 
+def test_retraining_without_a_category_needs_a_decision_and_names_it(command):
+    shops = pl.format("shop-{}", pl.int_range(pl.len()) % 3)
+    pl.read_csv("history.csv").with_columns(shop=shops).write_csv("earlier.csv")
+    assert command("train earlier.csv --model own")[0] == 0
+    status, _, error = command("train history.csv --model own")
+    assert status == 1 and re.search(r"'shop'.*--accept-shift", error)
+    assert "Fields removed: shop." in command("train history.csv --model own --accept-shift")[1]
+
+
 def test_retraining_replaces_a_damaged_model(command):
     shutil.copytree("model", "own")
     next(Path("own").glob("versions/*/version.json")).write_text("{")
